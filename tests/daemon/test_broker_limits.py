@@ -155,9 +155,9 @@ def test_many_filters_go_eight_to_a_packet(start_mosquitto, connect):
 
 def test_a_message_whose_properties_paho_rejects_blocks_nothing(mosquitto, client, thread_daemon):
     readings = plant_readings(10)
-    thread_daemon(config_text(mosquitto.url)).start().wait_online()
+    daemon = thread_daemon(config_text(mosquitto.url)).start().wait_online()
     properties = Properties(PacketTypes.PUBLISH)
-    properties.UserProperty = ("site", "\ufeffUnit 1")
+    properties.UserProperty = ("site", "\ufeffUnit 1" * 50)
     gateway = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5)
     gateway.connect("127.0.0.1", mosquitto.port)
     gateway.loop_start()
@@ -166,6 +166,7 @@ def test_a_message_whose_properties_paho_rejects_blocks_nothing(mosquitto, clien
     gateway.loop_stop()
     client.send(readings[1:])
     client.expect(offline_messages(readings))
+    assert daemon.count("disconnections") == 0
 
 
 def test_readings_that_overflowed_the_brokers_queue_are_reported(start_mosquitto, connect, thread_daemon, caplog):

@@ -71,9 +71,9 @@ def test_nothing_is_acknowledged_while_the_journal_is_unsynced(mosquitto, client
             events.append("synced" if synchronous == 2 else "unsynced")
         return execute(database, statement, *values)
 
-    def traced_acknowledge(link, mid):
-        events.append("acknowledged")
-        acknowledge(link, mid)
+    def traced_acknowledge(link, mids):
+        events.extend(["acknowledged"] * len(mids))
+        acknowledge(link, mids)
 
     monkeypatch.setattr(Database, "execute", traced_execute)
     monkeypatch.setattr(Link, "acknowledge", traced_acknowledge)

@@ -119,9 +119,8 @@ class Connection:
 
     def acknowledge(self, messages: Iterable[Received]) -> None:
         """Call it in arrival order. What came over an earlier connection is skipped: the broker sends that again."""
-        for message in messages:
-            if message.mid and message.link is self._link:
-                message.link.acknowledge(message.mid)
+        if (link := self._link) is not None:
+            link.acknowledge([message.mid for message in messages if message.mid and message.link is link])
 
     def flush(self) -> None:
         """Sends now what would otherwise wait for the next `poll`."""

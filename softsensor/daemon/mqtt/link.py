@@ -7,18 +7,16 @@ and no message queue inside paho to outlive a connection.
 import math
 import select
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Container, Sequence
 from concurrent.futures import Future
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import paho.mqtt.client as paho
 from msgspec import Struct
 from msgspec.structs import replace
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
-from paho.mqtt.exception import MalformedPacket
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -28,6 +26,7 @@ from softsensor.config.daemon import MqttConfig
 from softsensor.daemon.clock import wall_ms
 from softsensor.daemon.mqtt.causes import explain_error, explain_reason, explain_tls_failure
 from softsensor.daemon.mqtt.credentials import read_password, tls_context
+from softsensor.daemon.mqtt.transport import Transport
 from softsensor.payloads.output import Message
 from softsensor.times import SECOND_MS
 
@@ -106,28 +105,11 @@ def wait_readable(sources: Sequence[Any], timeout: float, writable: Any = None) 
     watch.poll(max(timeout, 0) * SECOND_MS)
 
 
-class _Client(paho.Client):
-    """Mosquitto refuses a message past `message_size_limit` with a code that MQTT 5 does not allow in that answer.
-
-    paho reports it as it does any packet that it cannot read, and has no public way to say which one it was.
-    """
-
-    was_refused = False
-
-    def _handle_pubackcomp(self, cmd: Literal["PUBACK", "PUBCOMP"]) -> MQTTErrorCode:
-        try:
-            return super()._handle_pubackcomp(cmd)
-        except MalformedPacket:
-            self.was_refused = True
-            raise
-
-
 class Link:
     def __init__(self, config: MqttConfig, client_id: str, terms: Terms, *, persistent: bool, will: Message | None):
         self.terms = terms
         self.accepted = False
         self.refusal: str | None = None  # of the login: the broker's reason, HUNG_UP or NO_ANSWER
-        self.unreadable = False  # it ended on a packet that paho cannot parse
         self.unconfirmed = 0
         self.failure: str | None = None
         self.send_window = _SEND_WINDOW
@@ -192,8 +174,8 @@ class Link:
         retain = message.retain and self.terms.retain
         return self._client.publish(message.topic, message.payload, min(qos, self.terms.qos), retain).mid
 
-    def acknowledge(self, mid: int) -> None:
-        self._client.ack(mid, 1)
+    def acknowledge(self, mids: list[int]) -> None:
+        self._client.acknowledge(mids)
 
     def flush(self) -> None:
         """Sends what was queued, in as few TCP segments as it fits."""
@@ -220,8 +202,8 @@ class Link:
         if (connection := self._client.socket()) is not None:
             connection.close()
 
-    def _make_client(self, client_id: str, persistent: bool, will: Message | None) -> _Client:
-        client = _Client(
+    def _make_client(self, client_id: str, persistent: bool, will: Message | None) -> Transport:
+        client = Transport(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if self.terms.v5 else not persistent,
@@ -241,7 +223,7 @@ class Link:
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect
         client.on_subscribe = self._on_subscribe
-        client.on_message = self._on_message
+        client.on_received = self._on_message
         client.on_publish = self._on_publish
         # With this callback set, paho leaves writing to `flush`.
         client.on_socket_register_write = lambda *_: None
@@ -271,7 +253,7 @@ class Link:
         connection = self._client.socket()
         if connection is None or self.failure:
             return
-        if not (self._events or self._has_decrypted_bytes()):
+        if not (self._events or self._client.has_unread_bytes):
             wait_readable([connection, *wake], timeout, connection if self._client.want_write() else None)
         self._read_available()
         self._client.loop_misc()
@@ -283,16 +265,12 @@ class Link:
         while len(self._events) < RECEIVE_WINDOW and self._read_bytes < _READ_BYTES_PER_POLL:
             before = len(self._events)
             error = self._client.loop_read()
-            if self._client.was_refused:  # no reason for 3.1.1, under which the message would be dropped in silence
+            if self._client.was_refused:
                 self.failure = "the broker's answer to a message cannot be read"
             elif error == MQTTErrorCode.MQTT_ERR_PROTOCOL and self.accepted:
-                self.unreadable, self.failure = True, "the broker sent a packet that cannot be read"
+                self.failure = "the broker sent a packet that cannot be read"
             if error or len(self._events) == before:
                 return
-
-    def _has_decrypted_bytes(self) -> bool:
-        connection = self._client.socket()
-        return isinstance(connection, ssl.SSLSocket) and connection.pending() > 0
 
     def _set_option(self, name: str, value: int) -> None:
         connection = self._client.socket()
@@ -346,13 +324,9 @@ class Link:
             self._events.append(self._answer)
             self._answer = Subscribed({}, [])
 
-    def _on_message(self, _client: object, _data: object, message: paho.MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = ""  # it matches no source, and is acknowledged like any other stray
-        self._read_bytes += len(message.payload)
-        self._events.append(Received(topic, bytes(message.payload), bool(message.retain), wall_ms(), self, message.mid))
+    def _on_message(self, topic: str, payload: bytes, retained: bool, mid: int) -> None:
+        self._read_bytes += len(payload)
+        self._events.append(Received(topic, payload, retained, wall_ms(), self, mid))
 
     def _on_publish(self, _client: object, _data: object, mid: int, reason: ReasonCode, _more: object) -> None:
         self.unconfirmed -= 1

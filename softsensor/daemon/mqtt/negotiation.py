@@ -44,11 +44,7 @@ class Negotiation:
             return replace(terms, retain=False)
         if refusal == "QoS not supported" and terms.qos:
             return replace(terms, qos=0)
-        # paho rejects some properties that are lawful, and the broker would send that message first for ever.
-        # Under 3.1.1 it comes without them.
-        if (link.accepted and link.unreadable) or (refusal in _NO_MQTT_5 and self._may_fall_back):
-            return _MQTT_3
-        return None
+        return _MQTT_3 if refusal in _NO_MQTT_5 and self._may_fall_back else None
 
 
 def shortfalls(terms: Terms, downgraded: list[str]) -> list[str]:
