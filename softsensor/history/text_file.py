@@ -21,9 +21,13 @@ _BLOCK_CHARS = 2**22
 _BLOCK_CELLS = 2**23
 # The comma comes after those that are used so that it can be the decimal mark.
 _SEPARATORS = "\t;,| "
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# A few names among many digits are too little to tell more code pages apart: each further one spoils Western names.
-_CODE_PAGES = ("cp1252", "gb18030")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Those of Windows in the languages that the reader knows. The first is for text that shows no language.
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "cp950", "gb18030")
+# Readings would drown the names, and the signs in m³ or °C would pass for Polish or Korean letters.
+_NO_LANGUAGE = re.compile(
+    rb"[-\d .,;:\t]{4,}|(?<![\x80-\xff])(?:[\x80-\xff](?![A-Za-z\x80-\xff])|[\xb0\xb5\xba](?![\x80-\xff]))"
+)
 # What a file system shows where a power cut lost the end of a log. No text has so many in a row.
 _LOST = "\0" * 8 + "+"
 _CUT_OFF = " (cut off)"
@@ -31,28 +35,38 @@ _ROWS_COMPARED = 200
 _ROWS_SHOWING_A_FORMAT = 30  # where trailing zeros are left out, one number in ten lacks its last decimal
 _LOST_DIGIT = 5  # it leaves a tenth of the number, which may have moved since the rows above
 _NUMBER_CHARS = 80
+_EXAMPLE_BYTES = 2**14
 
 
 def decoded(stream: IO[bytes], encoding: str | None, notes: list[str]) -> TextIO:
     """A declared `encoding` is that of the files that are not Unicode, since one history may have both."""
-    data = re.sub(_LOST.encode(), b"", stream.read())
-    pages = (encoding,) if encoding else _CODE_PAGES
+    words, pages = _words(stream), (encoding,) if encoding else _CODE_PAGES
     try:
         found = chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=(*_UNICODE, *pages), no_match_encoding=pages[0]
+            words, include_encodings=(*_UNICODE, *pages), empty_input_encoding=pages[0], no_match_encoding=pages[0]
         )["encoding"]
     except ValueError as error:
         raise UserError(f"--encoding {encoding!r} is not known: give one such as cp1250 or shift_jis") from error
     if found is None:
         raise NoHistory("this is neither text nor a workbook", "export the history as CSV, xlsx or Parquet")
-    if not encoding and found.lower() not in _UNICODE and (letters := re.search(rb"[\x80-\xff][^\r\n]{,20}", data)):
-        example = re.split("[\n\t;,]", data[max(0, letters.start() - 20) : letters.start()].decode())[-1]
+    name = re.search(r"\w{,20}[^\0-\x7f][\w ]{,20}", words[:_EXAMPLE_BYTES].decode(found, "ignore"))
+    if name and not encoding and found.lower() not in _UNICODE:
         notes.append(
-            f"the text was read as {found}, which gives {example + letters[0].decode(found, 'replace')!r}: if that "
-            "is garbled, pass --encoding, such as cp1250 (Central European), cp1251 (Cyrillic) or cp932 (Japanese)"
+            f"the text was read as {found}, which gives {name[0].strip()!r}: if that is garbled, pass --encoding"
         )
     stream.seek(0)
     return TextIOWrapper(stream, found, errors="replace")
+
+
+def _words(stream: IO[bytes]) -> bytes:
+    """The part of a file that shows its encoding. Of lines that differ only in their digits, one is enough."""
+    lines = {line.translate(None, b"0123456789+-."): line for line in filter(_is_beyond_ascii, stream)}
+    words = (_NO_LANGUAGE.sub(b" ", re.sub(_LOST.encode(), b"", line)) for line in lines.values())
+    return b"".join(filter(_is_beyond_ascii, words))
+
+
+def _is_beyond_ascii(line: bytes) -> bool:
+    return not line.isascii() or 0 in line
 
 
 def readings_of_text(stream: TextIO) -> Iterator[Table]:

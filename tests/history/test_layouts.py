@@ -123,7 +123,16 @@ def test_every_layout_gives_the_same_readings(read, text):
         ("cp1252", "Kühlwasser [m³/h],Dampf [°C]"),
         ("cp1252", "flow [m³/h],temp [°C]"),
         ("cp1252", "Débit,Température vapeur"),
+        ("cp1252", "NOx mg/Nm³ ±,Conductivity µS/cm"),
+        ("cp1252", "Densità,Velocità"),
         ("gbk", "主蒸汽流量,再热蒸汽温度"),
+        ("cp1250", "Przepływ pary,Ciśnienie"),
+        ("cp1251", "Расход пара,Температура"),
+        ("cp1253", "Παροχή ατμού,Θερμοκρασία"),
+        ("cp1254", "Buhar sıcaklığı,Basınç"),
+        ("cp932", "蒸気流量,再熱蒸気温度"),
+        ("cp949", "증기 유량,재열 증기 온도"),
+        ("cp950", "主蒸汽流量,再熱蒸汽溫度"),
     ],
 )
 @pytest.mark.parametrize("repeats", [1, 1000])
@@ -131,14 +140,10 @@ def test_names_survive_their_encoding(read, encoding, names, repeats):
     assert list(read(f"time,{names}\n{ROWS * repeats}".encode(encoding)).tags) == names.split(",")
 
 
-@pytest.mark.parametrize(
-    ("encoding", "names"),
-    [("cp1250", "Przepływ pary,Ciśnienie"), ("cp1251", "Расход пара,Температура"), ("cp932", "蒸気流量,再熱蒸気温度")],
-)
-def test_another_code_page_is_asked_for_and_then_read(read, encoding, names):
-    content = f"time,{names}\n{ROWS}".encode(encoding)
+def test_a_rarer_code_page_is_asked_for_and_then_read(read):
+    content = f"time,Расход пара,Температура °C\n{ROWS}".encode("cp866")
     assert "pass --encoding" in read(content).warnings()[0]
-    assert list(read(content, encoding=encoding).tags) == names.split(",")
+    assert list(read(content, encoding="cp866").tags) == ["Расход пара", "Температура °C"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
