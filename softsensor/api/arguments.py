@@ -20,7 +20,7 @@ Span: TypeAlias = str | timedelta
 Names: TypeAlias = str | Iterable[str]
 
 
-def history_of(data: Data, timezone: str) -> History:
+def history_of(data: Data, timezone: str | None) -> History:
     if isinstance(data, History):
         return data
     parts = data if isinstance(data, list | tuple) else [data]
@@ -35,20 +35,24 @@ def history_of(data: Data, timezone: str) -> History:
 
 
 def chosen_rows(
-    history: History, start: Instant | None, end: Instant | None, skip: Iterable[tuple[Instant, Instant]], timezone: str
+    history: History,
+    start: Instant | None,
+    end: Instant | None,
+    skip: Iterable[tuple[Instant, Instant]],
+    timezone: str | None,
 ) -> History:
     start_ms, end_ms = (None if time is None else time_ms(time, timezone) for time in (start, end))
     return history.between(start_ms, end_ms).without([_spell_ms(spell, timezone) for spell in skip])
 
 
-def _spell_ms(spell: tuple[Instant, Instant], timezone: str) -> tuple[int, int]:
+def _spell_ms(spell: tuple[Instant, Instant], timezone: str | None) -> tuple[int, int]:
     ends_ms = [time_ms(time, timezone) for time in spell] if isinstance(spell, list | tuple) else []
     if len(ends_ms) != 2 or ends_ms[0] >= ends_ms[1]:
         raise UserError(f"skip holds {spell!r}: give a list of spells, each a start and a later end")
     return ends_ms[0], ends_ms[1]
 
 
-def time_ms(time: Instant, timezone: str) -> int:
+def time_ms(time: Instant, timezone: str | None) -> int:
     return parse_time(str(time), timezone)
 
 

@@ -37,7 +37,8 @@ class SoftSensor:
     """One target's settings and model. It gives the numbers that the daemon and the commands give.
 
     A history is a pandas or polars frame with a time index or column, a path, or a list of them. Times without an
-    offset are in `timezone`. Whatever the caller can mend raises `UserError`.
+    offset are in `timezone`, or else in the zone that their file names, or UTC. Whatever the caller can mend raises
+    `UserError`.
     """
 
     def __init__(self, config: SensorConfig, model: State | None = None, file: ConfigFile | None = None) -> None:
@@ -63,7 +64,7 @@ class SoftSensor:
         start: Instant | None = None,
         end: Instant | None = None,
         skip: Iterable[tuple[Instant, Instant]] = (),
-        timezone: str = "UTC",
+        timezone: str | None = None,
     ) -> "SoftSensor":
         """Trains a sensor, as `softsensor init` does."""
         if not isinstance(target, str):
@@ -96,7 +97,7 @@ class SoftSensor:
         start: Instant | None = None,
         end: Instant | None = None,
         skip: Iterable[tuple[Instant, Instant]] = (),
-        timezone: str = "UTC",
+        timezone: str | None = None,
     ) -> "SoftSensor":
         """A candidate with this sensor's settings and a new model, as `softsensor retrain` makes one."""
         rows = arguments.chosen_rows(arguments.history_of(history, timezone), start, end, skip, timezone)
@@ -105,12 +106,12 @@ class SoftSensor:
         [candidate] = commission_all([job], arguments.span_ms(label_delay))
         return candidate.succeeding(self.config, self._file)
 
-    def replay(self, history: Data, *, label_delay: Span = "0s", timezone: str = "UTC") -> ReplayResult:
+    def replay(self, history: Data, *, label_delay: Span = "0s", timezone: str | None = None) -> ReplayResult:
         """Runs a copy of the sensor over a history, as `softsensor replay` does. This one learns nothing from it."""
         job = self.replay_job(arguments.history_of(history, timezone), arguments.span_ms(label_delay))
         return ReplayResult(run_replay(job), arguments.is_pandas(history))
 
-    def step(self, time: Instant, values: Mapping[str, Any], *, timezone: str = "UTC") -> list[Output]:
+    def step(self, time: Instant, values: Mapping[str, Any], *, timezone: str | None = None) -> list[Output]:
         """Takes readings with one time stamp, and learns. Returns the predictions and alarms of the ticks they close.
 
         NaN is no reading. None is a bad one or, for an earlier target reading, withdraws it.

@@ -27,7 +27,13 @@ _TABLE_SUFFIXES = (".csv", ".parquet")
 @options.timezone_option
 @click.option("--all", "whole", is_flag=True, help="Of a recording: reach past the last change of settings.")
 def export(
-    state: Path, out: Path, names: tuple[str, ...], start: str | None, end: str | None, timezone: str, whole: bool
+    state: Path,
+    out: Path,
+    names: tuple[str, ...],
+    start: str | None,
+    end: str | None,
+    timezone: str | None,
+    whole: bool,
 ) -> None:
     """Write a daemon's readings, predictions and alarms, or a recording.
 
@@ -45,7 +51,7 @@ def export(
 
 
 def _export_tables(
-    state: Path, out: Path, names: tuple[str, ...], start: str | None, end: str | None, timezone: str
+    state: Path, out: Path, names: tuple[str, ...], start: str | None, end: str | None, timezone: str | None
 ) -> None:
     from softsensor.history import parse_time
     from softsensor.offline.recorded import export_tables, table_paths

@@ -38,7 +38,7 @@ _PARAMETERS = (
 @dataclass(frozen=True)
 class HistoryFile:
     paths: tuple[Path, ...]
-    timezone: str = "UTC"
+    timezone: str | None = None
     day_first: bool | None = None
     decimal_comma: bool | None = None
     layout: str | None = None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from softsensor.errors import require_extra
-from softsensor.history.clock import find_zone, parse_time
+from softsensor.history.clock import parse_time
 from softsensor.history.joining import join
 from softsensor.history.series import History, Series
 
@@ -15,7 +15,7 @@ __all__ = ["History", "Series", "from_frame", "join", "parse_time", "read_histor
 
 def read_history(
     paths: str | PathLike[str] | Iterable[str | PathLike[str]],
-    timezone: str = "UTC",
+    timezone: str | None = None,
     day_first: bool | None = None,
     decimal_comma: bool | None = None,
     *,
@@ -27,16 +27,16 @@ def read_history(
     require_extra("history")
     from softsensor.history.reader import Reader
 
-    reader = Reader(find_zone(timezone), day_first, decimal_comma, layout, time_format, encoding)
+    reader = Reader(timezone, day_first, decimal_comma, layout, time_format, encoding)
     return reader.read_files([Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)])
 
 
 def from_frame(
-    frame: Any, timezone: str = "UTC", *, layout: str | None = None, time_format: str | None = None
+    frame: Any, timezone: str | None = None, *, layout: str | None = None, time_format: str | None = None
 ) -> History:
     """Read a pandas or polars frame as the same table would be read from a file. NaN and null are no reading."""
     require_extra("history")
     from softsensor.history.frames import table_of_frame
     from softsensor.history.reader import Reader
 
-    return Reader(find_zone(timezone), layout=layout, time_format=time_format).read_table(table_of_frame(frame))
+    return Reader(timezone, layout=layout, time_format=time_format).read_table(table_of_frame(frame))

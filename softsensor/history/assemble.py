@@ -27,7 +27,7 @@ _PLACES_NAMED = 3
 
 
 class Assembly:
-    def __init__(self, scan: Scan, export: Export, zone: tzinfo, among_files: bool) -> None:
+    def __init__(self, scan: Scan, export: Export, zone: tzinfo | None, among_files: bool) -> None:
         self._scan, self._export, self._notes = scan, export, scan.notes
         self._file = scan.file if among_files else None
         self._calendar, self._interpreter = Calendar(scan, zone, export.date_order), Interpreter(scan, export)

@@ -1,15 +1,13 @@
 """Local times as instants, also on the nights when the clocks change."""
 
-import difflib
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import date, datetime, timedelta, tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from softsensor.errors import UserError
-from softsensor.history.dates import parse_offset
+from softsensor.history.zones import find_zone
 from softsensor.state import Flags, Ints
 from softsensor.times import DAY_MS, EPOCH, HOUR_MS, MINUTE_MS
 
@@ -17,34 +15,18 @@ _MILLISECOND = timedelta(milliseconds=1)
 _CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
 
 
-def find_zone(name: str) -> tzinfo:
-    if name == "UTC":
-        return UTC
-    offset_ms = parse_offset("utc" + name.strip().lower().removeprefix("utc").removeprefix("gmt"))
-    if name.lower().lstrip("utcgm ")[:1] in ("+", "-") and offset_ms is not None and abs(offset_ms) < DAY_MS:
-        return timezone(offset_ms * _MILLISECOND)
-    known = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() in known:
-        return ZoneInfo(known[name.lower()])
-    nearest = [zone for zone in known if zone.endswith("/" + name.lower())] or difflib.get_close_matches(
-        name.lower(), known, n=1
-    )
-    example = known[nearest[0]] if nearest else "Europe/Berlin"
-    raise UserError(f"--timezone {name!r} is not known: give a name such as {example}, or an offset such as +08:00")
-
-
 def format_offset(offset_ms: int) -> str:
     hours, minutes = divmod(abs(offset_ms) // MINUTE_MS, 60)
     return f"{'-' if offset_ms < 0 else '+'}{hours:02}:{minutes:02}"
 
 
-def parse_time(text: str, timezone: str = "UTC") -> int:
-    """An ISO 8601 date or time that the user has typed. Without an offset it is in `timezone`."""
+def parse_time(text: str, timezone: str | None = None) -> int:
+    """An ISO 8601 date or time that the user has typed. Without an offset it is in `timezone`, or else UTC."""
     try:
         time = datetime.fromisoformat(text.strip())
     except ValueError:
         raise UserError(f"{text!r} is not a time: write one such as 2026-01-31 or 2026-01-31T14:30") from None
-    return (time.replace(tzinfo=time.tzinfo or find_zone(timezone)) - EPOCH) // _MILLISECOND
+    return (time.replace(tzinfo=time.tzinfo or find_zone(timezone or "UTC")) - EPOCH) // _MILLISECOND
 
 
 def midnight_ms(day: date) -> int:

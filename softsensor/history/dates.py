@@ -20,6 +20,7 @@ _ZONE_HOURS = {
     **{"msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pdt": -7},
 }
 _OTHER_ZONES = folded_words("cst cdt ist bst pst ast adt sast sgt hkt wib brt")
+ZONE_ABBREVIATIONS = _OTHER_ZONES.union(_ZONE_HOURS)
 _OFFSET = re.compile(r"(?:@|utc|gmt|[ap]m)\s*([+-])(\d{1,2})(?::?(\d\d))?(?!\d)")
 _YEARS = range(1970, 2200)
 

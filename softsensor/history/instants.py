@@ -17,6 +17,7 @@ from softsensor.history.dates import (
 )
 from softsensor.history.scan import Scan
 from softsensor.history.stamps import TimeColumns
+from softsensor.history.zones import zone_of_mention
 from softsensor.state import Flags, Ints
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -44,19 +45,37 @@ def date_order(scans: list[Scan], day_first: bool | None) -> Order:
 
 
 class Calendar:
-    def __init__(self, scan: Scan, zone: tzinfo, order: Order) -> None:
-        self._scan, self._zone = scan, zone
+    def __init__(self, scan: Scan, given_zone: tzinfo | None, order: Order) -> None:
+        self._scan = scan
         self._dates = _written_dates(scan)
         self._days = [written.read(order) if written else None for written in self._dates]
-        for index, written in enumerate(self._dates):
-            if written and written.zone_name and written.offset_ms is None and zone is UTC:
-                raise UserError(f"{_cite_date(scan, index)} may be in several zones: name the plant's with --timezone")
+        self._zone = self._choose_zone(given_zone)
         offsets = {one.offset_ms: index for index, one in enumerate(self._dates) if one and one.offset_ms is not None}
         if len(offsets) > _MOST_OFFSETS or any(abs(offset_ms) > _LARGEST_OFFSET_MS for offset_ms in offsets):
             raise UserError(
                 f"{_cite_date(scan, offsets[max(offsets, key=abs)])} seems to be a span of time, and not to state a "
                 "zone: export the end of each span alone"
             )
+
+    def _choose_zone(self, given: tzinfo | None) -> tzinfo:
+        """For the times that state no offset: the user's zone, or the one that the table's title names, or UTC."""
+        scan, mention = self._scan, self._scan.mentioned_zone
+        local = {index: one for index, one in enumerate(self._dates) if one and one.offset_ms is None}
+        if not local or all(section.time.offset_ms is not None for section in scan.layout.sections):
+            return given or UTC
+        titled = zone_of_mention(mention) if mention else None
+        if given and titled and str(given) != str(titled):
+            scan.notes.append(f"the file names the zone {mention!r}, but its times were read in {given}, as asked")
+        if zone := given or titled:
+            return zone
+        if mention:
+            raise UserError(
+                f"the file names the zone {mention!r}, which does not tell whether its clocks change in summer: "
+                "name the plant's with --timezone, such as Europe/Berlin or +01:00"
+            )
+        if named := [index for index, one in local.items() if one.zone_name]:
+            raise UserError(f"{_cite_date(scan, named[0])} may be in several zones: name the plant's with --timezone")
+        return UTC
 
     def is_local(self, time: TimeColumns) -> bool:
         """Whether the times state no offset, although they are read in a zone whose clocks never change."""

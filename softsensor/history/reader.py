@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import tzinfo
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +17,7 @@ from softsensor.history.scan import Scan
 from softsensor.history.series import History, Series
 from softsensor.history.table import NoHistory, Table
 from softsensor.history.wording import counted, listed
+from softsensor.history.zones import find_zone
 
 _WORKBOOKS = (files.ZIP, b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
@@ -32,7 +32,7 @@ _MAX_NOTES = 40
 class Reader:
     """Reads one history, with what the user has declared about it."""
 
-    zone: tzinfo
+    timezone: str | None = None
     day_first: bool | None = None
     decimal_comma: bool | None = None
     layout: str | None = None
@@ -41,6 +41,9 @@ class Reader:
     _notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by file
     _fitted: set[str] = field(default_factory=set)  # the declarations that have fitted a table
     _layouts: Layouts = field(default_factory=Layouts)
+
+    def __post_init__(self) -> None:
+        self._zone = None if self.timezone is None else find_zone(self.timezone)
 
     def read_files(self, paths: Sequence[Path]) -> History:
         scans: list[Scan] = []
@@ -119,7 +122,7 @@ class Reader:
             export = Export(kin, self.day_first, self.decimal_comma)
             for scan in kin:
                 with _naming(scan.file):
-                    sheets[scan.file][scan.table.sheet or ""] = Assembly(scan, export, self.zone, several).tags()
+                    sheets[scan.file][scan.table.sheet or ""] = Assembly(scan, export, self._zone, several).tags()
         joined = join([History(join_sheets(sheets[name], self._notes[name])) for name in sheets], [*sheets])
         history = History(joined.tags, (*self._worded_notes(several), *joined.notes))
         if not any(len(series.values) for series in history.tags.values()):

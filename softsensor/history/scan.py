@@ -16,6 +16,7 @@ from softsensor.history.numbers import NumberReader, are_numbers
 from softsensor.history.stamps import split_stamps
 from softsensor.history.table import NULLS, Block, Table, Vocabulary, check_cells
 from softsensor.history.wording import listed
+from softsensor.history.zones import mentioned_zone
 from softsensor.state import Flags
 
 MAX_TAGS = 20_000
@@ -30,6 +31,7 @@ class Scan:
     def __init__(self, file: str, table: Table, layout: Layout, notes: list[str]) -> None:
         self.file, self.layout, self.notes = file, layout, notes
         self.table = replace(table, first=Block.of_rows([0], [[""]]))  # a year of daily files must not keep their text
+        self.mentioned_zone = mentioned_zone(_titles(table, layout))
         self.tags, self.dates, self.texts, self.marks = Vocabulary(), Vocabulary(), Vocabulary(), Vocabulary()
         self.units: dict[str, str] = {}
         self.qualities = {column.index: column for value in layout.values for column in value.qualities}
@@ -159,3 +161,10 @@ class Scan:
                     "export all the tags as one table, or give each table a file or a sheet of its own"
                 )
         return block.where(~repeats.to_numpy())
+
+
+def _titles(table: Table, layout: Layout) -> list[str]:
+    """The lines above the data. Of the header, only the names of the times, since a tag may be called anything."""
+    times = [column_name(layout.names, column) for section in layout.sections for column in section.time.parts]
+    rows = (table.first.row(row) for row in range(layout.start))
+    return times + [" ".join(filter(None, row)) for row in rows if not set(times) <= set(row)]

@@ -104,6 +104,40 @@ def instants_around(night, step_minutes, count=12):
     return [night + timedelta(minutes=step_minutes * step) for step in range(-count, count)]
 
 
+@pytest.mark.parametrize(
+    ("title", "clock"),
+    [
+        ("Time zone:;Europe/Berlin", "12:00"),
+        ("Boiler 3 (UTC+8)", "18:00"),
+        ("Zeitzone: GMT-05:00", "05:00"),
+        ("TZ=+05:30", "15:30"),
+        ("Server Timezone W. Europe Standard Time", "12:00"),
+        ("Exported 2022-08-01 09:00 UTC+2", "10:00"),
+        ("WEST boiler, MST and others", "10:00"),
+        ("All times in UTC", "10:00"),
+    ],
+)
+def test_a_title_may_name_the_zone(read, title, clock):
+    assert times(read(f"{title}\n\n" + one_tag([f"2022-07-13 {clock}"]))) == ["2022-07-13T10:00:00Z"]
+
+
+@pytest.mark.parametrize(
+    "top",
+    ["Times are in CET\ntime", "(UTC+01:00) Amsterdam, Berlin\ntime", "Mitteleuropa Summer Time\ntime", "Time (CET)"],
+)
+def test_a_zone_that_leaves_summer_time_open_is_asked_for(read, top):
+    with pytest.raises(UserError, match=r"names the zone.*--timezone"):
+        read(text := one_tag(["2022-07-13 12:00"], f"{top};temp"))
+    assert times(read(text, timezone="Europe/Berlin")) == ["2022-07-13T10:00:00Z"]
+    assert times(read(text.replace("12:00", "12:00+02:00"))) == ["2022-07-13T10:00:00Z"]
+
+
+def test_the_users_zone_overrules_a_title_and_says_so(read):
+    history = read("Zone: Asia/Tokyo\n" + one_tag(["2022-07-13 10:00"]), timezone="UTC")
+    assert times(history) == ["2022-07-13T10:00:00Z"]
+    assert "'Asia/Tokyo'" in history.warnings()[0]
+
+
 def local(instant, zone=BERLIN):
     return f"{instant.astimezone(zone):%Y-%m-%d %H:%M}"
 
