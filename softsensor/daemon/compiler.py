@@ -1,7 +1,8 @@
-"""Compiles the numerical loops in a process of their own, because numba keeps over 100 MB once it has compiled.
+"""Loads the numerical loops before the daemon reports ready, so that no live tick waits for them.
 
-Installers run `python -m softsensor.daemon.compiler`, with NUMBA_CACHE_DIR set to the folder `compiled` of the virtual
-environment, so that the first start need not wait.
+They are compiled in a process of their own, because numba keeps over 100 MB once it has compiled. Installers run
+`python -m softsensor.daemon.compiler`, with NUMBA_CACHE_DIR set to the folder `compiled` of the virtual environment,
+so that the first start need not wait.
 """
 
 import logging
@@ -13,14 +14,31 @@ from contextlib import suppress
 from pathlib import Path
 
 import numba
+import numpy as np
 from numba.core import event
 
-from softsensor.daemon.footprint import without_scipy
-from softsensor.daemon.sensors.warmup import warm_up
+from softsensor.config import Duration, SensorConfig
+from softsensor.config.model import MIN_WINDOW, ModelConfig
+from softsensor.daemon.memory import without_scipy
+from softsensor.events import Readings
+from softsensor.model.forecaster import Forecaster
+from softsensor.record import Record
+from softsensor.sensor.sensor import Sensor, finish
+from softsensor.times import MINUTE_MS
 
 log = logging.getLogger(__name__)
 
 _INSTALLED = Path(sys.prefix, "compiled")
+_TICKS = 200  # enough to fill the smallest window, and for a kernel to be tuned in advance
+# An estimate and a forecast between them use all the loops, whatever the real sensors' settings.
+_THROWAWAY = SensorConfig(
+    "throwaway",
+    "target",
+    ("a", "b"),
+    Duration(MINUTE_MS),
+    (Duration(0), Duration(MINUTE_MS)),
+    model=ModelConfig(window=MIN_WINDOW),
+)
 
 
 class _NotCached(BaseException):
@@ -39,7 +57,7 @@ class _CompileGuard(event.Listener):  # type: ignore[misc]
 
 
 def load_compiled_code() -> None:
-    """So that no live tick waits for it. What the other process fails to leave in the cache is compiled here."""
+    """What the other process fails to leave in the cache is compiled here."""
     with without_scipy():
         miss = _load()
         if miss and numba.config.CACHE_DIR and _INSTALLED.is_dir():
@@ -71,6 +89,25 @@ def _copy_installed_code(cache: Path) -> None:
     with suppress(OSError):
         for folder in _INSTALLED.iterdir():
             shutil.copytree(folder, cache / folder.name, copy_function=shutil.copyfile, dirs_exist_ok=True)
+
+
+def warm_up() -> None:
+    """Runs a throwaway sensor on noise."""
+    try:
+        _exercise(_THROWAWAY)
+    except Exception:  # a real sensor meets the same fault under supervision
+        log.debug("the warm-up failed", exc_info=True)
+
+
+def _exercise(config: SensorConfig) -> None:
+    tags, time_ms = config.all_tags, config.period * np.arange(_TICKS)
+    rows = np.random.default_rng(0).normal(size=(_TICKS, len(tags)))
+    record = Record.of_readings(tags, config.period, time_ms, rows)
+    next(Forecaster(config).tune(record))
+    finish(Sensor(config).vet(record))
+    sensor = Sensor(config)
+    for tick_ms, row in zip(time_ms.tolist(), rows.tolist(), strict=True):
+        sensor.feed(Readings(tick_ms, dict(zip(tags, row, strict=True))))
 
 
 if __name__ == "__main__":

@@ -1,19 +1,17 @@
 """The processing loop. One thread does everything that touches a sensor, the journal or the broker."""
 
 import math
-import socket
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from softsensor.daemon.clock import wall_ms
+from softsensor.daemon.clock import Waker, wall_ms
 from softsensor.daemon.control.commands import Request
 from softsensor.daemon.control.handler import CommandHandler
 from softsensor.daemon.control.server import ControlServer
 from softsensor.daemon.intake.batcher import Batcher
 from softsensor.daemon.intake.intake import Intake
-from softsensor.daemon.mqtt.link import Connected, Received
+from softsensor.daemon.mqtt.connection import Connected, Received
 from softsensor.daemon.mqtt.session import Session
 from softsensor.daemon.reporter import Reporter
 from softsensor.daemon.sensors.fleet import Fleet
@@ -23,37 +21,10 @@ from softsensor.storage.journal import Batch
 
 # Short enough for the live page's heartbeat and systemd's watchdog, long enough to leave an idle box idle.
 _LONGEST_WAIT_S = 0.2
-_UPKEEP_EVERY_S = 1.0
+# Planning it looks at every sensor, which is too slow for each turn.
+_MAINTENANCE_EVERY_S = 1.0
 # After a tick, so long a pause usually means that the broker has confirmed its outputs, which then need no storing.
 _SETTLED_S = 0.5
-
-
-class Waker:
-    """Lets another thread, or a signal handler, end the loop's wait."""
-
-    def __init__(self) -> None:
-        self._writer, self._reader = socket.socketpair()
-        self._writer.setblocking(False)
-        self._reader.setblocking(False)
-        self._woken = False
-
-    def fileno(self) -> int:
-        return self._reader.fileno()
-
-    def wake(self) -> None:
-        with suppress(OSError):  # already woken, or closed
-            self._writer.send(b".")
-        self._woken = True
-
-    def reset(self) -> None:
-        if self._woken:
-            self._woken = False
-            with suppress(BlockingIOError):
-                self._reader.recv(4096)
-
-    def close(self) -> None:
-        self._writer.close()
-        self._reader.close()
 
 
 @dataclass
@@ -70,11 +41,11 @@ class Loop:
     reporter: Reporter
     waker: Waker
 
-    _upkeep_at = 0.0
+    _maintenance_at = 0.0
     _stored_at = -math.inf
 
     def turn(self) -> None:
-        self.session.poll(self._patience(), [self.waker])
+        self.session.poll(self._timeout(), [self.waker])
         self.waker.reset()
         self._take_arrivals()
         if self.batcher.urgent and not self.batcher.full:
@@ -84,7 +55,7 @@ class Loop:
         self.control.answer(self._answer)
         self._follow_the_clock()
         self.session.send()
-        self._keep_up()
+        self._maintain()
         self.reporter.update(time.monotonic())
         self.session.send()
 
@@ -92,15 +63,15 @@ class Loop:
         self._take_arrivals()
         self._commit()
         self.session.drain()
-        self.reporter.say_goodbye()
+        self.reporter.announce_offline()
         if self.session.drain():
-            self.fleet.note_goodbye()
+            self.fleet.note_offline()
         self.session.close()
         self.intake.save()
         self.fleet.close()
 
-    def _patience(self) -> float:
-        if self.session.can_process or self.fleet.has_chores:
+    def _timeout(self) -> float:
+        if self.session.can_process or self.fleet.has_maintenance:
             return 0.0
         now = time.monotonic()
         # A deadline in the past is waiting for the probe, or for a connection.
@@ -173,16 +144,16 @@ class Loop:
         self._commit()
         return self.reporter.report(request.sensor)
 
-    def _keep_up(self) -> None:
+    def _maintain(self) -> None:
         now = time.monotonic()
-        if now >= self._upkeep_at:
-            self._upkeep_at = now + _UPKEEP_EVERY_S
+        if now >= self._maintenance_at:
+            self._maintenance_at = now + _MAINTENANCE_EVERY_S
             self._commit()
             self.intake.save()
-            self.fleet.plan_chores()
+            self.fleet.plan_maintenance()
         if now - self._stored_at > _SETTLED_S:
             self._stored_at = now
             self.fleet.save_outbox()
-        for name, outputs in self.fleet.do_a_chore().items():  # of a sensor that is catching up with the journal
+        for name, outputs in self.fleet.maintain_step().items():  # of a sensor that is catching up with the journal
             self.timers.fed(name, now)
             self.reporter.show([name], outputs)

@@ -11,27 +11,26 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from softsensor.config import Config
-from softsensor.daemon.board import Board
+from softsensor.daemon.clock import Waker
 from softsensor.daemon.compiler import load_compiled_code
 from softsensor.daemon.control.handler import CommandHandler
 from softsensor.daemon.control.server import ControlServer
-from softsensor.daemon.footprint import map_large_buffers, release_compiler, release_freed_memory
+from softsensor.daemon.counters import Counters
 from softsensor.daemon.intake.batcher import Batcher
 from softsensor.daemon.intake.intake import REMEMBERED_RECEIPTS, Intake
 from softsensor.daemon.intake.router import Router
-from softsensor.daemon.intake.source_memory import SourceMemory
-from softsensor.daemon.intake.sources import Sources
-from softsensor.daemon.loop import Loop, Waker
-from softsensor.daemon.mqtt.credentials import check_credentials
+from softsensor.daemon.intake.sources import Sources, SourceStore
+from softsensor.daemon.loop import Loop
+from softsensor.daemon.memory import map_large_buffers, release_compiler, release_freed_memory
+from softsensor.daemon.mqtt.auth import check_credentials
 from softsensor.daemon.mqtt.session import Session, Subscriptions
-from softsensor.daemon.reporter import Reporter
+from softsensor.daemon.reporter import Reporter, StatusMessages
 from softsensor.daemon.sensors.fleet import Fleet, sensors_of
 from softsensor.daemon.sensors.timers import Timers
 from softsensor.daemon.shards import Shard
-from softsensor.daemon.status import Status
 from softsensor.daemon.systemd import Systemd
-from softsensor.daemon.tally import Tally
 from softsensor.daemon.web import WebServer
+from softsensor.daemon.web.status import LiveStatus
 from softsensor.errors import UserError
 from softsensor.events import Output
 from softsensor.payloads.decoding import COUNTERS as DECODER_COUNTERS
@@ -53,7 +52,7 @@ class Service:
         self._sensors = sensors_of(shard, config)
         self._published_sensors = [sensor for sensor in self._sensors if sensor.shadow_of is None]
         self._systemd = Systemd()
-        self._tally = Tally()
+        self._counters = Counters()
         self._stopping = False
         self._waker = Waker()
 
@@ -69,14 +68,14 @@ class Service:
             ExitStack() as stack,
         ):
             # The probes answer while we compile.
-            board = Board(self._sensors)
-            web = WebServer(self._config.web, board)
+            live = LiveStatus(self._sensors)
+            web = WebServer(self._config.web, live)
             web.start()
             stack.callback(web.stop)
             if self._sensors:
                 load_compiled_code()
                 release_compiler()
-            loop = self._assemble(stack, board, web.url)
+            loop = self._assemble(stack, live, web.url)
             if owns_process:
                 self._settle_in()
             self._systemd.ready()
@@ -99,35 +98,35 @@ class Service:
         map_large_buffers()
         release_freed_memory()
 
-    def _assemble(self, stack: ExitStack, board: Board, page: str | None) -> Loop:
-        config, tally, client_id = self._config, self._tally, self._client_id()
+    def _assemble(self, stack: ExitStack, live: LiveStatus, page: str | None) -> Loop:
+        config, counters, client_id = self._config, self._counters, self._client_id()
         database = stack.enter_context(closing(Database(self._folder.journal)))
-        fleet = Fleet(config, self._folder, database, self._shard, tally)
+        fleet = Fleet(config, self._folder, database, self._shard, counters)
         fleet.start()
 
         commands = CommandHandler(fleet, self._folder.command_log, config.mqtt.allow_commands)
         views = [view for runner in fleet.runners.values() if not runner.is_behind and (view := runner.view())]
-        router = Router(self._sensors, {view.name: view.time_ms for view in views}, tally)
+        router = Router(self._sensors, {view.name: view.time_ms for view in views}, counters)
         batcher = Batcher(fleet.next_tick_ms)
         sources = Sources(config.sources, router.tags)
-        memory = SourceMemory(database, sources)
-        intake = Intake(sources, memory, router, batcher, commands, tally)
+        store = SourceStore(database, sources)
+        intake = Intake(sources, store, router, batcher, commands, counters)
         intake.expect_repeats(fleet.journal.latest_receipts(REMEMBERED_RECEIPTS))
         intake.withdraw_values()
 
-        stale = memory.replace_subscriptions([*sources.subscriptions, *commands.topics])
+        stale = store.replace_subscriptions([*sources.subscriptions, *commands.topics])
         subscriptions = Subscriptions(sources.subscriptions, commands.topics, stale)
-        session = Session(config.mqtt, client_id, subscriptions, fleet.outbox, tally)
+        session = Session(config.mqtt, client_id, subscriptions, fleet.outbox, counters)
         stack.callback(session.abandon)
 
-        def counters() -> dict[str, int]:
+        def totals() -> dict[str, int]:
             of_decoders = dict.fromkeys(DECODER_COUNTERS, 0) | sources.counters
-            return {**tally.counts, "dropped_outputs": fleet.outbox.dropped, **of_decoders}
+            return {**counters.counts, "dropped_outputs": fleet.outbox.dropped, **of_decoders}
 
-        status = Status(client_id, self._shard, page, fleet.runners)
+        status = StatusMessages(client_id, self._shard, page, fleet.runners)
         notices = OptionalNotices(config.outputs, self._published_sensors, client_id)
         forward = self._open_sparkplug(stack, client_id)
-        reporter = Reporter(fleet, session, status, notices, board, self._systemd, counters, forward)
+        reporter = Reporter(fleet, session, status, notices, live, self._systemd, totals, forward)
         control = stack.enter_context(closing(ControlServer(self._folder.control_socket, self._waker.wake)))
         timers = Timers(fleet.runners, config.daemon.silence)
         return Loop(session, intake, batcher, fleet, timers, control, commands, reporter, self._waker)
@@ -142,7 +141,7 @@ class Service:
     def _open_sparkplug(self, stack: ExitStack, client_id: str) -> Callable[[Output], None]:
         if self._config.sparkplug is None or not self._published_sensors:
             return lambda _: None
-        from softsensor.daemon.mqtt.edge_node import SparkplugOutput  # protobuf costs start-up time and memory
+        from softsensor.daemon.mqtt.sparkplug import SparkplugOutput  # protobuf costs start-up time and store
 
         node = replace(self._config.sparkplug, node=self._for_shard(self._config.sparkplug.node))
         config = replace(self._config, sensors=tuple(self._published_sensors), sparkplug=node)

@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+# Placing a sensor takes one hash for each shard.
 MAX_SHARDS = 1000
 
 

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from softsensor.config.daemon import MqttConfig
-from softsensor.daemon.mqtt.connection import Connection
-from softsensor.daemon.mqtt.link import Disconnected, Published, Received
+from softsensor.daemon.mqtt.client import Client
+from softsensor.daemon.mqtt.connection import Disconnected, Published, Received
 from softsensor.errors import UserError
 from softsensor.events import Readings
 from softsensor.payloads.output import Message, encode_readings
@@ -27,7 +27,7 @@ class Gateway:
             raise UserError("the topic must be a name such as plant/unit1/readings, without + or #")
         self.confirmed = 0
         self._url, self._topic = broker.url, topic
-        self._connection = Connection(broker, f"simulator-{secrets.token_hex(4)}", subscriptions)
+        self._client = Client(broker, f"simulator-{secrets.token_hex(4)}", subscriptions)
         self._waiting: deque[Message] = deque()
         self._unconfirmed: dict[int, Message] = {}
 
@@ -37,20 +37,20 @@ class Gateway:
 
     def connect(self, patience_s: float = _CONNECT_PATIENCE_S) -> None:
         give_up_s = time.monotonic() + patience_s
-        while self._connection.problem is not None:
+        while self._client.problem is not None:
             if time.monotonic() > give_up_s:
-                raise UserError(f"cannot publish to {self._url}: {self._connection.problem}")
-            self._connection.poll(_POLL_S)
+                raise UserError(f"cannot publish to {self._url}: {self._client.problem}")
+            self._client.poll(_POLL_S)
 
     def send(self, readings: Readings) -> None:
         self._waiting.append(Message(self._topic, encode_readings(readings)))
 
     def poll(self, timeout_s: float = _POLL_S) -> list[Received]:
-        connection = self._connection
-        while self._waiting and connection.connected and len(self._unconfirmed) < connection.send_window:
+        client = self._client
+        while self._waiting and client.connected and len(self._unconfirmed) < client.send_window:
             message = self._waiting.popleft()
-            self._unconfirmed[connection.publish(message)] = message
-        events = connection.poll(timeout_s)
+            self._unconfirmed[client.publish(message)] = message
+        events = client.poll(timeout_s)
         for event in events:
             if isinstance(event, Published):
                 self._confirm(event)
@@ -60,7 +60,7 @@ class Gateway:
         return [event for event in events if isinstance(event, Received)]
 
     def close(self) -> None:
-        self._connection.close()
+        self._client.close()
 
     def _confirm(self, event: Published) -> None:
         if event.refusal is not None:

@@ -12,7 +12,7 @@ from softsensor.events import Readings
 from softsensor.payloads.limits import MAX_LABELS, MAX_PAYLOAD_BYTES, BadPayload, check_value_count, excerpt
 from softsensor.payloads.names import Route, TagNames
 from softsensor.payloads.output import Message
-from softsensor.payloads.values import Origin, Parser, Records, TimeReader, to_number
+from softsensor.payloads.values import Origin, PayloadParser, PayloadRecords, TimeReader, to_number
 from softsensor.state import State
 from softsensor.times import LATEST_MS, MINUTE_MS
 
@@ -77,7 +77,7 @@ class Decoder(ABC):
     @abstractmethod
     def _decode(self, topic: str, payload: bytes, received_ms: int, queued: bool) -> Decoded: ...
 
-    def _collect(self, records: Records, received_ms: int, queued: bool) -> Decoded:
+    def _collect(self, records: PayloadRecords, received_ms: int, queued: bool) -> Decoded:
         by_time: dict[int, dict[str, float | None]] = {}
         stamped, count, failures = True, 0, []
         for record in records:
@@ -170,7 +170,7 @@ class Decoder(ABC):
 class ParsingDecoder(Decoder):
     """For the formats in which each message stands alone."""
 
-    def __init__(self, source: SourceConfig, names: TagNames, parse: Parser) -> None:
+    def __init__(self, source: SourceConfig, names: TagNames, parse: PayloadParser) -> None:
         super().__init__(source, names)
         self._parse = parse
         # Tags that report by exception without a time. A change in our absence cannot be placed, so it is lost.

@@ -12,11 +12,11 @@ from softsensor.payloads.paths import PathsParser
 from softsensor.payloads.plain import parse_json, parse_value
 from softsensor.payloads.presets import PRESETS
 from softsensor.payloads.telemetry import parse_thingsboard, parse_umh
-from softsensor.payloads.values import Parser
+from softsensor.payloads.values import PayloadParser
 
 __all__ = ["COUNTERS", "BadPayload", "Decoded", "Decoder", "make_decoder"]
 
-_PARSERS: dict[str, Parser] = {
+_PARSERS: dict[str, PayloadParser] = {
     "json": parse_json,
     "value": parse_value,
     "thingsboard": parse_thingsboard,
@@ -38,7 +38,7 @@ def make_decoder(source: SourceConfig, wanted: Set[str] | None = None, keep_othe
     return ParsingDecoder(source, names, _parser(source))
 
 
-def _parser(source: SourceConfig) -> Parser:
+def _parser(source: SourceConfig) -> PayloadParser:
     parse = _PARSERS.get(source.format) or PathsParser([source.paths] if source.paths else PRESETS[source.format])
     if source.format in _WRITTEN_BY_TELEGRAF:
         return lambda topic, payload: honour_telegraf_status(parse(topic, payload))

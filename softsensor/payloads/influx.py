@@ -3,7 +3,7 @@
 import re
 
 from softsensor.payloads.limits import BadPayload, check_value_count, excerpt
-from softsensor.payloads.values import Record, Records
+from softsensor.payloads.values import PayloadRecord, PayloadRecords
 
 # Every repetition is possessive, so no line can make the patterns backtrack.
 _KEY = r"(?:[^ ,=\\]++|\\.)++"
@@ -20,7 +20,7 @@ _INTEGER = re.compile(r"-?[0-9]++[iu]")
 _SHORT_TRUTHS = {"t": "true", "T": "true", "f": "false", "F": "false"}
 
 
-def parse_influx(topic: str, payload: bytes) -> Records:
+def parse_influx(topic: str, payload: bytes) -> PayloadRecords:
     check_value_count(payload.count(b"\n"))
     for line in payload.decode("utf-8-sig", errors="replace").split("\n"):
         line = line.strip(" \t\r\0")
@@ -28,7 +28,7 @@ def parse_influx(topic: str, payload: bytes) -> Records:
             yield _record(topic, line)
 
 
-def _record(topic: str, line: str) -> Record | BadPayload:
+def _record(topic: str, line: str) -> PayloadRecord | BadPayload:
     match = _LINE.fullmatch(line)
     if match is None:
         return BadPayload("not line protocol", excerpt(line))

@@ -14,6 +14,7 @@ MAX_NAME_LENGTH = 2048
 MAX_LABELS = 32
 
 _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
+# Enough to recognise a value, within one line of a log.
 _EXCERPT_LENGTH = 60
 
 

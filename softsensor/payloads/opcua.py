@@ -5,7 +5,7 @@ from typing import Any
 
 from softsensor.payloads.documents import read_documents
 from softsensor.payloads.limits import BadPayload, check_value_count
-from softsensor.payloads.values import Origin, Record, Records, to_number
+from softsensor.payloads.values import Origin, PayloadRecord, PayloadRecords, to_number
 
 # A status code is good below this; uncertain and bad codes set one of the top two bits.
 _FIRST_NOT_GOOD = 0x4000_0000
@@ -25,7 +25,7 @@ _TELEGRAF_NAME = re.compile(r"(?:Status)?(?:(Good|OK)|Bad|Uncertain)", re.IGNORE
 _TELEGRAF_LABEL = "Quality="
 
 
-def parse_opcua(topic: str, payload: bytes) -> Records:
+def parse_opcua(topic: str, payload: bytes) -> PayloadRecords:
     for document in read_documents(payload):
         for message in _listed(document.get("Messages", document) if type(document) is dict else None):
             if type(message) is dict:
@@ -35,7 +35,7 @@ def parse_opcua(topic: str, payload: bytes) -> Records:
                 yield BadPayload("wrong shape", "an OPC UA message is a JSON object")
 
 
-def honour_telegraf_status(records: Records) -> Records:
+def honour_telegraf_status(records: PayloadRecords) -> PayloadRecords:
     """Telegraf's OPC UA input puts the field `Quality` beside the values. Many users turn it into a label."""
     for record in records:
         if isinstance(record, BadPayload):
@@ -70,7 +70,7 @@ def _listed(messages: Any) -> list[Any]:
     return messages
 
 
-def _data_set(origin: Origin, message: dict[str, Any]) -> Records:
+def _data_set(origin: Origin, message: dict[str, Any]) -> PayloadRecords:
     if type(message.get("NodeId")) is str:
         fields = {message["NodeId"]: message}  # the status and the times stand within its value, or beside it
     elif "Payload" in message or not _HEADER_KEYS.isdisjoint(message):
@@ -87,7 +87,7 @@ def _data_set(origin: Origin, message: dict[str, Any]) -> Records:
         yield _field(origin, name, field, time, is_good)
 
 
-def _field(origin: Origin, name: str, field: Any, time: Any, is_good: bool) -> Record:
+def _field(origin: Origin, name: str, field: Any, time: Any, is_good: bool) -> PayloadRecord:
     """A field is bare, a variant, or a data value that holds either."""
     while type(field) is dict:
         time = _time(field, "SourceTimestamp") or _time(field, "ServerTimestamp") or time

@@ -35,6 +35,20 @@ def encode_readings(readings: Readings) -> bytes:
     return _encode({"time": format_time(readings.time_ms), "values": readings.values})
 
 
+def status_body(problem: str | None, time_ms: int) -> dict[str, Any]:
+    """What the status of a daemon and of a sensor begin with. A `problem` of None means online."""
+    return {"state": "offline" if problem else "online", "reason": problem or "", "time": format_time(time_ms)}
+
+
+def encode_status(topic: str, body: dict[str, Any]) -> Message:
+    return Message(topic, _encode(body), retain=True)
+
+
+def last_will(client_id: str) -> Message:
+    body = {"state": "offline", "reason": "connection lost", "id": client_id}
+    return encode_status(topics.daemon_status(client_id), body)
+
+
 def without_dots(message: Message) -> Message:
     """For a broker that forbids them in a topic. Whoever decodes the level gets the same name."""
     return Message(message.topic.replace(".", "%2E"), message.payload, message.retain)

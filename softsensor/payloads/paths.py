@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from softsensor.config.source import PathsConfig
 from softsensor.payloads.documents import read_documents
 from softsensor.payloads.limits import MAX_VALUES, BadPayload, check_value_count
-from softsensor.payloads.values import Origin, Record, Records, split_topic, to_number
+from softsensor.payloads.values import Origin, PayloadRecord, PayloadRecords, split_topic, to_number
 
 Path: TypeAlias = tuple[str, ...]
 # The keys and nodes from a document's root, whose key is None, down to one place in it.
@@ -16,6 +16,7 @@ Trail: TypeAlias = tuple[tuple[str | int | None, Any], ...]
 
 EACH = "*"
 _ABSENT = object()
+# Longer than any gateway's word for a quality.
 _LONGEST_QUALITY = 100
 _INDEX = re.compile(r"[0-9]{1,9}")
 _UNESCAPED_DOT = re.compile(r"(?<!\\)\.")
@@ -25,10 +26,10 @@ class PathsParser:
     """Reads each document by the first of the layouts that finds something in it."""
 
     def __init__(self, layouts: Sequence[PathsConfig]) -> None:
-        self._layouts = [_Layout(paths) for paths in layouts]
+        self._layouts = [_Extractor(paths) for paths in layouts]
         self._expected = " or ".join(paths.value for paths in layouts)
 
-    def __call__(self, topic: str, payload: bytes) -> Records:
+    def __call__(self, topic: str, payload: bytes) -> PayloadRecords:
         for document in read_documents(payload):
             for layout in self._layouts:
                 records = layout.records(topic, document)
@@ -41,7 +42,7 @@ class PathsParser:
                     yield BadPayload("wrong shape", f"there is no value at {self._expected}")
 
 
-class _Layout:
+class _Extractor:
     """A record is each place that the value's path reaches by its last `*`; the other paths are followed from there.
 
     Where that `*` ends the path and nothing else depends on it, the whole object around it is one record.
@@ -66,7 +67,7 @@ class _Layout:
         beside = [*self._times, *self._qualities, *self._failed, *self._origins]
         self._not_fields = {branch.rest[0] for branch in beside if branch.depth == len(self._anchor) and branch.rest}
 
-    def records(self, topic: str, document: Any) -> Iterator[Record]:
+    def records(self, topic: str, document: Any) -> Iterator[PayloadRecord]:
         for trail in _trails(document, self._anchor):
             found = self._table(topic, trail) if self._is_table else self._item(topic, trail)
             if found is None:

@@ -4,15 +4,15 @@ from typing import Any
 
 from softsensor.payloads.documents import read_documents
 from softsensor.payloads.limits import MAX_NAME_LENGTH, BadPayload, check_value_count
-from softsensor.payloads.values import Origin, Records, split_topic
+from softsensor.payloads.values import Origin, PayloadRecords, split_topic
 
 
-def parse_thingsboard(topic: str, payload: bytes) -> Records:
+def parse_thingsboard(topic: str, payload: bytes) -> PayloadRecords:
     for document in read_documents(payload):
         yield from _thingsboard_entry((topic,), document)
 
 
-def parse_umh(topic: str, payload: bytes) -> Records:
+def parse_umh(topic: str, payload: bytes) -> PayloadRecords:
     for document in read_documents(payload):
         if type(document) is not dict:
             yield BadPayload("wrong shape", "a UMH message is a JSON object")
@@ -25,7 +25,7 @@ def parse_umh(topic: str, payload: bytes) -> Records:
             yield (topic,), time, _flattened(document)
 
 
-def _thingsboard_entry(origin: Origin, entry: Any) -> Records:
+def _thingsboard_entry(origin: Origin, entry: Any) -> PayloadRecords:
     """An entry holds values, with or without `ts` and `values` around them. From a gateway it holds devices."""
     if type(entry) is not dict:
         yield BadPayload("wrong shape", "ThingsBoard telemetry is a JSON object")

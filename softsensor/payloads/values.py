@@ -15,10 +15,10 @@ from softsensor.times import EPOCH, LATEST_MS
 # values. Times and values are as they were sent; None is no time, or a value that its source marks bad.
 # In place of the fields, None marks bad all that the origin has sent.
 Origin: TypeAlias = tuple[str, ...]
-Record: TypeAlias = tuple[Origin, Any, dict[str, Any] | None]
+PayloadRecord: TypeAlias = tuple[Origin, Any, dict[str, Any] | None]
 # A BadPayload stands for a part of the message that could not be read.
-Records: TypeAlias = Iterable[Record | BadPayload]
-Parser: TypeAlias = Callable[[str, bytes], Records]
+PayloadRecords: TypeAlias = Iterable[PayloadRecord | BadPayload]
+PayloadParser: TypeAlias = Callable[[str, bytes], PayloadRecords]
 
 _DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -26,6 +26,7 @@ _ONE_MS = timedelta(milliseconds=1)
 _UNIT_NS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 # Read in the next finer unit, a count this large is past 1973; read in its own, it is past the year 5000.
 _LARGEST_COUNT = 10**11
+# ISO 8601 with nanoseconds and an offset takes 35 characters.
 _LONGEST_TIME = 64
 # Digits such as 20260105100000 spell a date; as a count they would be centuries off.
 _COMPACT_DATES = range(2000_0000_000000, 2100_0000_000000)

@@ -24,6 +24,7 @@ CREATE TABLE outbox (serial INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BL
 CREATE TABLE notes (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT_VERSION};
 """
+# Twice the size at which SQLite empties its log, so only an unusual burst is cut back.
 _WAL_BYTES = 8 * 2**20
 _MEND_THE_DISK = (
     "check that the disk has free space and the folder is writable, then start again; "

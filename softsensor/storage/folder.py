@@ -27,7 +27,7 @@ class StateFolder:
         self.journal = path / "journal.db"
         self.sensors = path / "sensors"
         self.archive = path / "archive"
-        self.breadcrumb = path / "recovering"
+        self.crash_marker = path / "recovering"
         self.command_log = path / "commands.log"
         self.control_socket = path / "control.sock"
 

@@ -22,6 +22,7 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_batch = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
 decode_inputs = msgspec.msgpack.Decoder(list[Input]).decode
 _decode_receipts = msgspec.msgpack.Decoder(list[int]).decode
+# A row is at most a few hundred kB, and no cursor stays open while the journal is written.
 _ROWS_PER_READ = 64
 # Deleting a long stretch at once would stall the stream and swell SQLite's log.
 _PRUNE_STEP_BYTES = 2**20

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from softsensor.payloads.output import Message
 from softsensor.storage.database import Database
 
+# Twice what the session lets wait before it holds readings back, so only an outage spills to the disk.
 FRONT_MESSAGES = 4000
 
 

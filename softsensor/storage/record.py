@@ -52,6 +52,7 @@ COMMIT;
 """
 # Large enough to compress and to read quickly, and small enough to rewrite for one late label.
 _PART_TICKS = 360
+# A day of minutes: what a reader holds at once.
 _PIECE_TICKS = 1440
 _MOST_ALARM_EVENTS = 10_000  # years of a healthy plant's, in 5 MB
 _OVERLAPS = "last_ms >= ? AND first_ms <= ?"

@@ -10,6 +10,7 @@ from softsensor.times import HOUR_MS, MINUTE_MS, SECOND_MS
 
 # A spell outlasts the longest lag several times.
 _SPELL_MS = 3 * HOUR_MS
+# At a long period three hours hold too few ticks to learn from, and at a short one too many to keep.
 _SPELL_TICKS = (180, 1440)
 # Its start only fills the filters, which know nothing of what came before.
 _LEAD_IN = 0.25

@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from softsensor.daemon.board import Health
-from softsensor.daemon.web import past
+from softsensor.daemon.web import api
+from softsensor.daemon.web.status import Health
 from softsensor.events import AlarmKind, AlarmState
 from softsensor.times import MINUTE_MS
 from tests.browser.looking import (
@@ -27,15 +27,15 @@ from tests.browser.looking import (
     texts,
     wait_for_text,
 )
-from tests.daemon.web.boards import (
+from tests.daemon.web.statuses import (
     HOSTILE_TAG,
     alarm,
     give_record,
-    live_board,
+    live_status,
     minutes_ago,
     notice_of_silence,
     prediction,
-    started_board,
+    started_status,
 )
 from tests.mosquitto import wait_for
 
@@ -48,7 +48,7 @@ def local(time_ms):
 
 @in_both_browsers
 def test_a_sensor_shows_its_forecast_with_the_reasons_and_its_alarm_as_text(page, serve):
-    page.goto(serve(live_board(alarms=[alarm("reheat", minutes_ago(3))])).url)
+    page.goto(serve(live_status(alarms=[alarm("reheat", minutes_ago(3))])).url)
     wait_for_text(page, "#pulse", "Live")
     assert "In 5 min 570.2°C 90%: 568.1 to 572.3" in text(page, "#figures").replace(" °C", "°C")
     assert "from baseline" in text(page, ".figure") and text(page, "#clock").endswith("UTC+5:30")
@@ -63,15 +63,15 @@ def test_a_sensor_shows_its_forecast_with_the_reasons_and_its_alarm_as_text(page
 
 @in_both_browsers
 def test_weeks_of_the_record_can_be_read_and_the_log_leads_into_them(page, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(past, "WORK_PER_ANSWER_S", 0.005)
-    board = live_board()
-    raised_ms = board.panels["reheat"].view.time_ms - 15_000 * MINUTE_MS
+    monkeypatch.setattr(api, "WORK_PER_ANSWER_S", 0.005)
+    live = live_status()
+    raised_ms = live.sensors["reheat"].view.time_ms - 15_000 * MINUTE_MS
     events = [
         replace(alarm("reheat", raised_ms + minutes * MINUTE_MS, AlarmState(state), "load", what=what), evidence={})
         for minutes, state, what in ((0, "raised", "By 2"), (60, "raised", "By 9"), (5000, "cleared", "By 1"))
     ]
-    record = give_record(board, tmp_path, 21 * 1440, events)
-    page.goto(serve(board).url)
+    record = give_record(live, tmp_path, 21 * 1440, events)
+    page.goto(serve(live).url)
     wait_for(lambda: pixels(page, "predicted") and pixels(page, "beside", plot="beside"), "the trend")
     assert shown(page)[1] == local(record.time_ms[-1] + 5 * MINUTE_MS)
 
@@ -101,18 +101,18 @@ def test_weeks_of_the_record_can_be_read_and_the_log_leads_into_them(page, serve
 
 
 def test_the_chart_follows_new_ticks_until_it_is_moved(page, serve, tmp_path):
-    board = live_board(ended_minutes_ago=2)
-    give_record(board, tmp_path, 600, [alarm("reheat", minutes_ago(60))])
-    page.goto(serve(board).url)
-    end, last_ms = shown(page)[1], board.panels["reheat"].latest.time_ms
+    live = live_status(ended_minutes_ago=2)
+    give_record(live, tmp_path, 600, [alarm("reheat", minutes_ago(60))])
+    page.goto(serve(live).url)
+    end, last_ms = shown(page)[1], live.sensors["reheat"].latest.time_ms
     link = page.query_selector("#log button")
-    board.record("reheat", [prediction("reheat", last_ms + MINUTE_MS), alarm("reheat", last_ms)])
+    live.record("reheat", [prediction("reheat", last_ms + MINUTE_MS), alarm("reheat", last_ms)])
     wait_for(lambda: shown(page)[1] == end + timedelta(minutes=1), "the next tick")
     assert link.evaluate("(link) => link.isConnected"), "reading the log again takes no link from under the pointer"
     page.click("[title=Earlier]")
     wait_for(lambda: shown(page)[1] < end, "an earlier view")
     earlier = shown(page)
-    board.record("reheat", [prediction("reheat", last_ms + 2 * MINUTE_MS, 599.0)])
+    live.record("reheat", [prediction("reheat", last_ms + 2 * MINUTE_MS, 599.0)])
     wait_for_text(page, "#figures", "599.0")
     assert shown(page) == earlier
 
@@ -125,17 +125,17 @@ def test_four_alarms_can_be_read_on_a_laptop_and_come_first_on_a_phone(page, ser
         alarm("reheat", minutes_ago(age), state, tag, AlarmKind.PROCESS_DRIFT, f"{tag} {what}")
         for age, (state, tag) in enumerate(zip(states, ("load", "o2", "spray_flow", LONG_TAG), strict=True))
     ]
-    board = live_board(alarms=alarms)
-    tags = board.panels["reheat"].view.tags
+    live = live_status(alarms=alarms)
+    tags = live.sensors["reheat"].view.tags
     tags[2] = replace(tags[2], name=LONG_TAG)
     page.set_viewport_size(LAPTOP)
-    page.goto(serve(board).url)
+    page.goto(serve(live).url)
     shown(page)
     assert texts(page, ".alarm .chip") == ["New", "New", "Acknowledged", "Shelved"]
     assert all(box["bottom"] <= LAPTOP["height"] for box in boxes(page, ".alarm > p, .area"))
 
     page.click(".alarm summary")
-    board.record("reheat", [prediction("reheat", minutes_ago(0), 599.0)])
+    live.record("reheat", [prediction("reheat", minutes_ago(0), 599.0)])
     wait_for_text(page, "#figures", "599.0")
     assert len(texts(page, "details[open]")) == 1, "what was unfolded stays so"
     for size in (TABLET, PHONE):
@@ -146,9 +146,9 @@ def test_four_alarms_can_be_read_on_a_laptop_and_come_first_on_a_phone(page, ser
 
 
 def test_it_says_when_its_figures_are_not_current(page, serve):
-    board = live_board(ended_minutes_ago=180)
-    server = serve(board)
-    banner, pulse, panel = page.get_by_role("alert"), page.locator("#pulse"), board.panels["reheat"]
+    live = live_status(ended_minutes_ago=180)
+    server = serve(live)
+    banner, pulse, status = page.get_by_role("alert"), page.locator("#pulse"), live.sensors["reheat"]
     page.clock.install()
     page.goto(server.url)
 
@@ -157,21 +157,21 @@ def test_it_says_when_its_figures_are_not_current(page, serve):
         expect(locator).to_contain_text(words)
 
     then(pulse, "3 h behind the clock")
-    board.record("reheat", [prediction("reheat", minutes_ago(-121))])
+    live.record("reheat", [prediction("reheat", minutes_ago(-121))])
     then(banner, "stamped 2 h in the future")
-    panel.predicted_at_s = time.monotonic() - 600
+    status.predicted_at_s = time.monotonic() - 600
     then(banner, "No new data for 10 min")
     expect(page.locator(".reading").first).to_have_css("text-decoration-line", "line-through")
-    board.fail("reheat", "its state is damaged")
+    live.fail("reheat", "its state is damaged")
     then(banner, "This sensor has stopped: its state is damaged")
-    board.health = Health(ready=False, problem="the connection was lost")
+    live.health = Health(ready=False, problem="the connection was lost")
     then(banner, "not ready: the connection was lost")
 
     port = urlsplit(server.url).port
     server.stop()
     page.clock.fast_forward(6000)
     then(banner, "The daemon has not answered")
-    restarted = started_board()
+    restarted = started_status()
     serve(restarted, port=port)
     then(pulse, "Waiting for readings")
     expect(banner).to_be_hidden()
@@ -180,10 +180,10 @@ def test_it_says_when_its_figures_are_not_current(page, serve):
 
 
 def test_after_a_restart_with_a_dead_feed_old_readings_are_called_old(page, serve, tmp_path):
-    board = started_board(last_ms=minutes_ago(18))
-    give_record(board, tmp_path, 100)
-    vars(board.panels["reheat"].loaded).update(kept=["facts"], rebuilt={"model": "inputs changed"}, relearning=0.4)
-    page.goto(serve(board).url)
+    live = started_status(last_ms=minutes_ago(18))
+    give_record(live, tmp_path, 100)
+    vars(live.sensors["reheat"].loaded).update(kept=["facts"], rebuilt={"model": "inputs changed"}, relearning=0.4)
+    page.goto(serve(live).url)
     wait_for_text(page, "#banner", "No new data for 1")
     assert re.match(r"temp Old 566.0 °C 1[89] min", text(page, ".tag"))
     assert "40% done. Its model had to be learned again: inputs changed." in text(page, "#relearning")
@@ -192,9 +192,9 @@ def test_after_a_restart_with_a_dead_feed_old_readings_are_called_old(page, serv
 
 
 def test_a_record_that_cannot_be_read_is_named_beside_live_figures(page, serve, tmp_path):
-    board = live_board()
-    give_record(board, tmp_path, 600)
-    page.goto(serve(board).url)
+    live = live_status()
+    give_record(live, tmp_path, 600)
+    page.goto(serve(live).url)
     before = shown(page)
     (tmp_path / "record.db").write_bytes(b"x" * 5000)
     page.click("[title=Earlier]")
@@ -208,9 +208,9 @@ def test_among_200_sensors_new_alarms_come_first_and_no_false_reading_stands_alo
         alarm("unit2", 0, AlarmState.ACKNOWLEDGED),
         alarm("unit150", 0, tag="temp"),
     ]
-    board = live_board([f"unit{index}" for index in range(200)], alarms)
-    board.panels["unit0"].config = replace(board.panels["unit0"].config, shadow_of="unit1")
-    page.goto(serve(board).url)
+    live = live_status([f"unit{index}" for index in range(200)], alarms)
+    live.sensors["unit0"].config = replace(live.sensors["unit0"].config, shadow_of="unit1")
+    page.goto(serve(live).url)
     expect(page.locator(".tile")).to_have_count(200)
     assert [" ".join(tile.replace("°C", "").split()) for tile in texts(page, ".tile")[:4]] == [
         "unit150 565.5 estimate; reading 566.0 distrusted 1 new alarm",

@@ -1,6 +1,6 @@
 import pytest
 
-from softsensor.daemon.sensors.warmup import warm_up
+from softsensor.daemon.compiler import warm_up
 from tests.daemon.rig import Client, ProcessDaemon, ThreadDaemon
 
 
@@ -44,7 +44,7 @@ def compiled_sensor():
 def thread_daemon(tmp_path, compiled_sensor, monkeypatch):
     """Makes daemons from the text of a configuration, and stops them after the test. They share one warm-up."""
     monkeypatch.setattr("softsensor.daemon.service.load_compiled_code", lambda: None)
-    monkeypatch.setattr("softsensor.daemon.mqtt.connection._LONGEST_RETRY_S", 0.2)
+    monkeypatch.setattr("softsensor.daemon.mqtt.client._LONGEST_RETRY_S", 0.2)
     yield from _daemon_factory(ThreadDaemon, tmp_path)
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from softsensor.daemon.mqtt.link import RECEIVE_WINDOW, Link
+from softsensor.daemon.mqtt.connection import RECEIVE_WINDOW, Connection
 from softsensor.events import Readings
 from softsensor.payloads.limits import MAX_PAYLOAD_BYTES
 from softsensor.payloads.output import encode_readings
@@ -45,7 +45,7 @@ def test_a_broker_that_forgot_everything_gets_subscriptions_status_and_alarms_ag
 
 @pytest.mark.parametrize("callback", ["_on_connect", "_on_subscribe", "_on_message", "_on_publish", "_on_disconnect"])
 def test_an_exception_in_any_callback_never_leaves_it_deaf(callback, mosquitto, connect, thread_daemon, monkeypatch):
-    raised, original = [], getattr(Link, callback)
+    raised, original = [], getattr(Connection, callback)
 
     def raise_once(*arguments):
         if not raised:
@@ -53,7 +53,7 @@ def test_an_exception_in_any_callback_never_leaves_it_deaf(callback, mosquitto, 
             raise RuntimeError("in a callback")
         original(*arguments)
 
-    monkeypatch.setattr(Link, callback, raise_once)
+    monkeypatch.setattr(Connection, callback, raise_once)
     daemon = thread_daemon(config_text(mosquitto.url)).start().wait_online()
     if callback == "_on_disconnect":
         mosquitto.kill()

@@ -12,13 +12,12 @@ from paho.mqtt.properties import Properties
 
 from softsensor.config import parse_config
 from softsensor.config.daemon import MqttConfig
+from softsensor.daemon.counters import Counters
 from softsensor.daemon.intake.router import Router
 from softsensor.daemon.intake.sources import Sources
-from softsensor.daemon.mqtt.connection import Connection
-from softsensor.daemon.mqtt.link import HUNG_UP, Link, Published, Received, Terms
-from softsensor.daemon.mqtt.negotiation import Negotiation
+from softsensor.daemon.mqtt.client import Client, Negotiation
+from softsensor.daemon.mqtt.connection import HUNG_UP, Capabilities, Connection, Published, Received
 from softsensor.daemon.mqtt.publisher import Publisher
-from softsensor.daemon.tally import Tally
 from softsensor.events import Readings
 from softsensor.payloads.output import Message, encode_readings
 from softsensor.simulator import TARGET
@@ -114,25 +113,25 @@ def test_a_proxy_that_hangs_up_for_a_while_costs_no_guarantee():
     negotiation = Negotiation(MqttConfig(protocol="3.1.1"), has_will=True)
 
     def login(refusal=None):
-        return SimpleNamespace(terms=negotiation.terms, refusal=refusal)
+        return SimpleNamespace(capabilities=negotiation.capabilities, refusal=refusal)
 
     for _ in range(2):
-        assert negotiation.try_lesser(login(HUNG_UP))
+        assert negotiation.fall_back(login(HUNG_UP))
     assert not negotiation.is_sure_of(login())
-    negotiation.try_lesser(login())
-    assert negotiation.terms == Terms(v5=False)
+    negotiation.fall_back(login())
+    assert negotiation.capabilities == Capabilities(v5=False)
     assert negotiation.is_sure_of(login())
 
 
 def test_a_shorter_session_than_was_asked_for_is_reported(mosquitto, thread_daemon, monkeypatch):
     """Mosquitto 2.0 never shortens one, so this adds to its answer what RabbitMQ says."""
-    on_connect = Link._on_connect
+    on_connect = Connection._on_connect
 
-    def grant_a_day(link, *arguments):
+    def grant_a_day(connection, *arguments):
         arguments[-1].SessionExpiryInterval = 86_400
-        on_connect(link, *arguments)
+        on_connect(connection, *arguments)
 
-    monkeypatch.setattr(Link, "_on_connect", grant_a_day)
+    monkeypatch.setattr(Connection, "_on_connect", grant_a_day)
     [limit] = thread_daemon(config_text(mosquitto.url)).start().wait_online().status()["broker_limits"]
     assert "keeps a session for 1d only" in limit
 
@@ -147,7 +146,7 @@ def test_dots_that_the_broker_turned_into_slashes_are_named():
 def test_many_filters_go_eight_to_a_packet(start_mosquitto, connect):
     """Eight of these fit the broker's limit, and nine do not."""
     broker, filters = start_mosquitto("max_packet_size 400"), [f"plant/{number:038}" for number in range(20)]
-    with closing(Connection(MqttConfig(broker.url), "many", filters)) as connection:
+    with closing(Client(MqttConfig(broker.url), "many", filters)) as connection:
         wait_for(lambda: connection.poll(0.02) is None or connection.problem is None, "the subscriptions", seconds=20)
         connect(broker).deliver(filters[-1], b"1")
         wait_for(lambda: any(isinstance(event, Received) for event in connection.poll(0.02)), "the last topic")
@@ -205,11 +204,11 @@ def test_readings_that_overflowed_the_brokers_queue_are_reported(start_mosquitto
     ],
 )
 def test_only_a_real_gap_is_reported(last_minute, minutes, gaps):
-    tally = Tally()
-    router = Router(parse_config(config_text()).sensors, {"reheat": last_minute}, tally)
+    counters = Counters()
+    router = Router(parse_config(config_text()).sensors, {"reheat": last_minute}, counters)
     for minute in minutes:
         list(router.split(Readings(minute * MINUTE_MS, {TARGET: 1.0})))
-    assert tally.counts["gaps"] == gaps
+    assert counters.counts["gaps"] == gaps
 
 
 class FussyBroker:
@@ -246,7 +245,7 @@ class FussyBroker:
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_output_is_delivered_in_order_or_counted_and_only_the_disliked_are_lost(seed, tmp_path):
-    rng, tally = random.Random(seed), Tally()
+    rng, counters = random.Random(seed), Counters()
     messages = [Message(rng.choice("abc"), b"%d" % number + b" " * rng.randrange(100)) for number in range(60)]
     banned, limit = rng.choice("abx"), rng.choice([50, 95, 1000])
 
@@ -255,7 +254,7 @@ def test_every_output_is_delivered_in_order_or_counted_and_only_the_disliked_are
 
     with closing(Database(tmp_path / "journal.db")) as database:
         broker, outbox = FussyBroker(dislikes, rng), Outbox(database, 10_000)
-        publisher = Publisher(broker, outbox, Message("canary", b""), tally)
+        publisher = Publisher(broker, outbox, Message("canary", b""), counters)
         for message in messages:
             outbox.add(message)
         for turn in range(800):
@@ -266,14 +265,14 @@ def test_every_output_is_delivered_in_order_or_counted_and_only_the_disliked_are
     assert [message for message in broker.taken if message.topic != "canary"] == [
         message for message in messages if not dislikes(message)
     ]
-    assert tally.counts["refused_publishes"] == sum(map(dislikes, messages))
+    assert counters.counts["refused_publishes"] == sum(map(dislikes, messages))
 
 
 def test_one_lost_connection_condemns_no_topic_however_many_of_its_notices_were_unconfirmed(tmp_path):
-    probe, tally = Message("u1.probe", b"{}"), Tally()
+    probe, counters = Message("u1.probe", b"{}"), Counters()
     with closing(Database(tmp_path / "journal.db")) as database:
         broker = FussyBroker(lambda _: False, random.Random(0))
-        publisher = Publisher(broker, Outbox(database, 100), Message("canary", b""), tally)
+        publisher = Publisher(broker, Outbox(database, 100), Message("canary", b""), counters)
         for is_broken, notices in [(True, [probe] * 5), (False, [probe]), (False, [])]:
             broker.is_broken = is_broken
             publisher.announce(notices)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from softsensor.daemon.mqtt.link import Link
+from softsensor.daemon.mqtt.connection import Connection
 from softsensor.events import Readings
 from softsensor.payloads.output import encode_readings
 from softsensor.simulator import TARGET
@@ -63,7 +63,7 @@ def test_readings_wait_on_the_broker_through_an_outage_and_its_restart(
 
 def test_nothing_is_acknowledged_while_the_journal_is_unsynced(mosquitto, client, thread_daemon, monkeypatch):
     """No kill can show a missing sync, so this follows the statements that SQLite is given."""
-    events, execute, acknowledge = [], Database.execute, Link.acknowledge
+    events, execute, acknowledge = [], Database.execute, Connection.acknowledge
 
     def traced_execute(database, statement, *values):
         if statement.startswith("INSERT"):
@@ -71,12 +71,12 @@ def test_nothing_is_acknowledged_while_the_journal_is_unsynced(mosquitto, client
             events.append("synced" if synchronous == 2 else "unsynced")
         return execute(database, statement, *values)
 
-    def traced_acknowledge(link, mids):
+    def traced_acknowledge(connection, mids):
         events.extend(["acknowledged"] * len(mids))
-        acknowledge(link, mids)
+        acknowledge(connection, mids)
 
     monkeypatch.setattr(Database, "execute", traced_execute)
-    monkeypatch.setattr(Link, "acknowledge", traced_acknowledge)
+    monkeypatch.setattr(Connection, "acknowledge", traced_acknowledge)
     thread_daemon(config_text(mosquitto.url)).start().wait_online()
     client.send(plant_readings(150))
     wait_for(lambda: events.count("acknowledged") == 150, "every acknowledgement")
@@ -88,7 +88,7 @@ def test_messages_whose_acknowledgement_was_lost_are_not_fed_twice(mosquitto, cl
     readings = plant_readings(30)
     daemon = thread_daemon(config_text(mosquitto.url)).start().wait_online()
     with monkeypatch.context() as patch:
-        patch.setattr(Link, "acknowledge", lambda *_: None)
+        patch.setattr(Connection, "acknowledge", lambda *_: None)
         client.send(readings[:20])
         client.expect(offline_messages(readings[:20]))
         daemon.stop()

@@ -173,7 +173,7 @@ def test_the_commissioned_model_is_used_once_until_there_is_a_new_one(state, tmp
     text = commission(model, BEFORE)
 
     def origin():
-        return Workbench(state, text).process(AFTER).stop().fleet.runners["reheat"].origin
+        return Workbench(state, text).process(AFTER).stop().fleet.runners["reheat"].started_from
 
     assert [origin(), origin()] == ["commissioned model", "checkpoint"]
     flip_a_bit(model)
@@ -189,7 +189,7 @@ def test_a_configuration_that_fits_neither_state_nor_model_moves_nothing(state, 
     Workbench(state, text).process(AFTER).stop()
     with pytest.raises(UserError, match="has no record of 'other'"):
         Workbench(state, text.replace(f'target = "{TARGET}"', 'target = "other"'))
-    assert Workbench(state, text).fleet.runners["reheat"].origin == "checkpoint"
+    assert Workbench(state, text).fleet.runners["reheat"].started_from == "checkpoint"
 
 
 def test_the_journal_and_the_checkpoints_stay_within_their_bounds(state):

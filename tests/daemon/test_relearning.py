@@ -52,7 +52,7 @@ def stamps(readings):
 def feed_without_chores(bench, inputs):
     batch = {name: list(inputs) for name in bench.fleet.runners}
     bench.fleet.feed(bench.fleet.store(batch), batch)
-    bench.fleet.do_a_chore()
+    bench.fleet.maintain_step()
     return bench.deliver()
 
 
@@ -80,7 +80,7 @@ def test_an_end_at_any_point_of_learning_again_changes_no_output(stopped, tmp_pa
         for row in range(20):
             feed_without_chores(first, AFTER[row : row + 1])
         while not stop_when(first.fleet.runners["reheat"]):
-            first.fleet.do_a_chore()
+            first.fleet.maintain_step()
         first.deliver()
         ending(first)
         second = Workbench(folder, EDITED).process(AFTER[20:])
@@ -116,7 +116,7 @@ def test_another_model_keeps_orders_and_learns_the_ticks_after_its_history(state
     switched.process([Command(Action.FREEZE)]).stop()
     commission(tmp_path / "reheat.model", READINGS[:100])
     runner = Workbench(state, text).process(AFTER[20:]).fleet.runners["reheat"]
-    assert (runner.origin, runner.view().learning, len(runner.store.read())) == ("commissioned model", False, 420)
+    assert (runner.started_from, runner.view().learning, len(runner.store.read())) == ("commissioned model", False, 420)
 
 
 @pytest.mark.usefixtures("frequent_checkpoints")

@@ -5,7 +5,7 @@ import pytest
 from softsensor.config import Config
 from softsensor.config.daemon import MqttConfig
 from softsensor.config.source import SparkplugOutputConfig
-from softsensor.daemon.mqtt.edge_node import SparkplugOutput
+from softsensor.daemon.mqtt.sparkplug import SparkplugOutput
 from softsensor.payloads.sparkplug import wire
 from tests.mosquitto import wait_for
 from tests.payloads.common import written_by_pysparkplug
@@ -57,7 +57,7 @@ def test_a_rebirth_command_repeats_the_births_with_current_values(mosquitto):
 def test_a_broken_connection_sends_the_will_and_starts_a_new_session(mosquitto):
     with connected_peer(mosquitto.port) as host, start_output(mosquitto) as output:
         host.await_messages(DEVICE_BIRTH)
-        output._connection.drop("the cable was pulled")
+        output._client.drop("the cable was pulled")
         first, second = map(session_of, host.await_messages(NODE_BIRTH, 2))
         assert [session_of(will) for will in host.heard(NODE_DEATH)] == [first]
         assert second != first
@@ -69,7 +69,7 @@ def test_outputs_during_an_outage_are_not_hoarded_and_the_next_birth_has_the_lat
         for step in range(1000):
             output.publish(prediction(float(step)))
         wait_for(lambda: not output._outputs, "the outputs to be taken")
-        wait_for(lambda: "refused" in output._connection.problem, "a dial to fail")
+        wait_for(lambda: "refused" in output._client.problem, "a dial to fail")
         mosquitto.start()
         with connected_peer(mosquitto.port) as host:
             wait_for(

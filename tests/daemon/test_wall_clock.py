@@ -151,6 +151,6 @@ def test_a_pause_proves_nothing_until_the_broker_has_answered():
     assert probe.behind
     probe.confirmed(now=1)
     probe.note_traffic(listened_s=1, busy=False)
-    assert probe.behind  # on so slow a link, the next message could still be on its way
+    assert probe.behind  # on so slow a connection, the next message could still be on its way
     probe.note_traffic(listened_s=2, busy=False)
     assert not probe.behind

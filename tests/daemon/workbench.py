@@ -1,8 +1,8 @@
 """A daemon's sensors and storage without a broker."""
 
 from softsensor.config import parse_config
+from softsensor.daemon.counters import Counters
 from softsensor.daemon.sensors.fleet import Fleet
-from softsensor.daemon.tally import Tally
 from softsensor.storage.database import Database
 from softsensor.storage.folder import StateFolder
 from tests.daemon.rig import config_text
@@ -15,9 +15,9 @@ class Workbench:
         self.folder = StateFolder(path)
         self.folder.sensors.mkdir(parents=True, exist_ok=True)
         self.database = Database(self.folder.journal)
-        self.tally = Tally()
+        self.counters = Counters()
         self.fleet = Fleet(
-            parse_config(text or config_text(), path.parent), self.folder, self.database, shard, self.tally
+            parse_config(text or config_text(), path.parent), self.folder, self.database, shard, self.counters
         )
         self.fleet.start()
         self.delivered = []
@@ -29,15 +29,15 @@ class Workbench:
             self.fleet.feed(self.fleet.store(batch), batch)
             if deliver:
                 self.deliver()
-            self.do_chores()
+            self.maintain()
         if deliver:
             self.deliver()
         return self
 
-    def do_chores(self):
-        self.fleet.plan_chores()
-        while self.fleet.has_chores:
-            self.fleet.do_a_chore()
+    def maintain(self):
+        self.fleet.plan_maintenance()
+        while self.fleet.has_maintenance:
+            self.fleet.maintain_step()
         return self
 
     def deliver(self):

@@ -7,6 +7,7 @@ from softsensor.errors import UserError
 from softsensor.events import Action, AlarmKind, Command
 from softsensor.times import DAY_MS, format_duration, parse_duration
 
+# Far more than any order with its tag takes.
 MAX_REQUEST_BYTES = 16_384
 # A shelved alarm that never comes back is a disabled one.
 MAX_SHELVE_MS = 30 * DAY_MS

@@ -19,6 +19,7 @@ from softsensor.errors import UserError
 
 # The kernel's limit for a socket's path is 107 bytes on Linux and 103 on macOS.
 _LONGEST_ADDRESS = 100
+# A caller sends its line at once. Its answer may wait behind a checkpoint on a slow disk.
 _REQUEST_TIMEOUT_S = 5.0
 _REPLY_TIMEOUT_S = 60.0
 

@@ -7,10 +7,11 @@ little it covers. So messages wait for company, but never so many that the broke
 import math
 from collections.abc import Mapping
 
-from softsensor.daemon.mqtt.link import Received
+from softsensor.daemon.mqtt.connection import Received
 from softsensor.events import Input, Readings
 from softsensor.storage.journal import Batch
 
+# A trickle of messages then costs one sync a second.
 LINGER_S = 1.0
 # Bounds a turn of the loop, and the outputs that it can give.
 _MOST_INPUTS = 2000

@@ -5,12 +5,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from softsensor.daemon.control.handler import CommandHandler
+from softsensor.daemon.counters import Counters
 from softsensor.daemon.intake.batcher import Batcher
 from softsensor.daemon.intake.router import Router
-from softsensor.daemon.intake.source_memory import SourceMemory
-from softsensor.daemon.intake.sources import Sources
-from softsensor.daemon.mqtt.link import RECEIVE_WINDOW, Connected, Received
-from softsensor.daemon.tally import Tally
+from softsensor.daemon.intake.sources import Sources, SourceStore
+from softsensor.daemon.mqtt.connection import RECEIVE_WINDOW, Connected, Received
 from softsensor.errors import UserError
 from softsensor.events import Readings
 from softsensor.payloads.decoding import BadPayload, Decoder
@@ -19,6 +18,7 @@ from softsensor.storage.journal import Batch
 
 # Enough for the acknowledgements that can be on their way when a connection dies.
 REMEMBERED_RECEIPTS = 10 * RECEIVE_WINDOW
+# They are sent at every turn of the loop, so only a flood of Sparkplug nodes gets here.
 _MOST_REPLIES = 1000
 _LOST_SESSION = (
     "the broker has no session for this daemon, so readings published while it was away are lost: "
@@ -30,18 +30,18 @@ class Intake:
     def __init__(
         self,
         sources: Sources,
-        memory: SourceMemory,
+        store: SourceStore,
         router: Router,
         batcher: Batcher,
         commands: CommandHandler,
-        tally: Tally,
+        counters: Counters,
     ) -> None:
         self._sources = sources
-        self._memory = memory
+        self._store = store
         self._router = router
         self._batcher = batcher
         self._commands = commands
-        self._tally = tally
+        self._counters = counters
         self._receipts: deque[int] = deque(maxlen=REMEMBERED_RECEIPTS)
         self._may_return: set[int] = set()
         self._replies: deque[Message] = deque(maxlen=_MOST_REPLIES)
@@ -55,21 +55,23 @@ class Intake:
         self.expect_repeats()
         self._batcher.connected(event.v5)
         if self._receipts and not event.session_present:  # only messages that a broker would queue have receipts
-            self._tally.count("lost_sessions", _LOST_SESSION)
+            self._counters.count("lost_sessions", _LOST_SESSION)
 
     def take(self, message: Received, queued: bool) -> None:
-        self._tally.counts["messages"] += 1
+        self._counters.counts["messages"] += 1
         if message.retained:
-            self._tally.count("retained", "ignored the retained message on %.200r, whose age is unknown", message.topic)
+            self._counters.count(
+                "retained", "ignored the retained message on %.200r, whose age is unknown", message.topic
+            )
         elif self._is_repeat(message, queued):
-            self._tally.counts["redelivered"] += 1
+            self._counters.counts["redelivered"] += 1
         elif message.topic in self._commands.topics:
             self._take_command(message, queued)
         elif decoders := self._sources.decoders_for(message.topic):
             self._take_readings(decoders, message, queued)
         else:
             cause = self._sources.explain_stray(message.topic)
-            self._tally.count("unmapped", "ignored a message on %.200r: %s", message.topic, cause)
+            self._counters.count("unmapped", "ignored a message on %.200r: %s", message.topic, cause)
 
     def withdraw_values(self) -> None:
         """Values that are reported by exception stand only while we would hear of a change."""
@@ -79,7 +81,7 @@ class Intake:
     def take_batch(self) -> tuple[Batch, list[int]]:
         """The inputs so far, ready to be stored, and the receipts of their messages."""
         batch, receipts = self._batcher.take_batch()
-        self._memory.save_before(batch)
+        self._store.save_before(batch)
         return batch, receipts
 
     def take_replies(self) -> Iterator[Message]:
@@ -88,7 +90,7 @@ class Intake:
 
     def save(self) -> None:
         """Call it once every batch is stored, or a decoder may be stored as having withdrawn a value that stands."""
-        self._memory.save()
+        self._store.save()
 
     def _is_repeat(self, message: Received, queued: bool) -> bool:
         if not message.mid:
@@ -111,13 +113,13 @@ class Intake:
             except Exception as error:  # a decoder's own fault must not stop the other topics
                 failures.append(f"the decoder failed with {error!r:.200}")
         if len(failures) == len(decoders):
-            self._tally.count("bad_messages", "skipped a message on %.200r: %s", message.topic, failures[0])
+            self._counters.count("bad_messages", "skipped a message on %.200r: %s", message.topic, failures[0])
 
     def _decode(self, decoder: Decoder, message: Received, queued: bool) -> None:
         earlier_problem = decoder.problem
         decoded = decoder.decode(message.topic, message.payload, message.received_ms, queued)
         if decoder.problem != earlier_problem:
-            self._tally.warn("values", "on %.200r: %s", message.topic, decoder.problem)
+            self._counters.warn("values", "on %.200r: %s", message.topic, decoder.problem)
         self._replies.extend(decoded.replies)
         self._route(decoded.readings)
 
@@ -130,4 +132,4 @@ class Intake:
         try:
             self._batcher.add_input(*self._commands.accept_message(message.topic, message.payload, queued))
         except UserError as error:
-            self._tally.count("refused_commands", "refused a command on %s: %.300s", message.topic, error)
+            self._counters.count("refused_commands", "refused a command on %s: %.300s", message.topic, error)

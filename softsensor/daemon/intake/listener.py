@@ -11,14 +11,16 @@ from msgspec.structs import replace
 from softsensor.config import Config
 from softsensor.daemon.clock import wall_ms
 from softsensor.daemon.intake.sources import Sources
-from softsensor.daemon.mqtt.connection import Connection
-from softsensor.daemon.mqtt.link import Disconnected, Received
+from softsensor.daemon.mqtt.client import Client
+from softsensor.daemon.mqtt.connection import Disconnected, Received
 from softsensor.errors import UserError
 from softsensor.events import Readings
 from softsensor.payloads.decoding import BadPayload
 from softsensor.payloads.limits import excerpt
 
+# A wildcard can match a whole plant, and the view is redrawn several times a second.
 MAX_OTHER_NAMES = 5000
+# They share one screen with the tags.
 _MAX_PROBLEMS = 5
 # Comparing every missing tag with every other name would stall the view on a large plant.
 _MAX_HINTS = 20
@@ -69,10 +71,10 @@ class Listener:
         self._refused: Counter[str] = Counter()
         self._refusals: dict[str, str] = {}  # the latest for each reason
         # Under the daemon's own id, this would take over its session and its queued readings.
-        self._connection = Connection(config.mqtt, f"listen-{secrets.token_hex(8)}", self._live.subscriptions)
+        self._client = Client(config.mqtt, f"listen-{secrets.token_hex(8)}", self._live.subscriptions)
 
     def poll(self, timeout_s: float) -> None:
-        for event in self._connection.poll(timeout_s):
+        for event in self._client.poll(timeout_s):
             if isinstance(event, Received):
                 self._receive(event)
             elif isinstance(event, Disconnected):
@@ -85,7 +87,7 @@ class Listener:
         hints = _similar_names(unheard[:_MAX_HINTS], others)
         problems = [*self._refusals.values(), *(decoder.problem for decoder in self._live.decoders)]
         return Report(
-            self._connection.problem,
+            self._client.problem,
             self._messages,
             [self._describe(tag, now_ms) if tag in self._heard else _missing(tag, hints) for tag in self._bounds],
             [self._describe(name, now_ms) for name in others],
@@ -94,7 +96,7 @@ class Listener:
         )
 
     def close(self) -> None:
-        self._connection.close()
+        self._client.close()
 
     def _receive(self, message: Received) -> None:
         self._messages += 1

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median_low
 
 from softsensor.config import SensorConfig
-from softsensor.daemon.tally import Tally
+from softsensor.daemon.counters import Counters
 from softsensor.events import Readings
 from softsensor.times import format_time
 
@@ -22,14 +22,16 @@ _GAP = (
 
 
 class Router:
-    def __init__(self, sensors: Sequence[SensorConfig], last_tick_ms: Mapping[str, int | None], tally: Tally) -> None:
+    def __init__(
+        self, sensors: Sequence[SensorConfig], last_tick_ms: Mapping[str, int | None], counters: Counters
+    ) -> None:
         self._readers: dict[str, list[str]] = {}
         for sensor in sensors:
             for tag in sensor.source_tags:
                 self._readers.setdefault(tag, []).append(sensor.name)
         self.tags = frozenset(self._readers)
         self._gaps = {sensor.name: _GapFinder(sensor, last_tick_ms.get(sensor.name)) for sensor in sensors}
-        self._tally = tally
+        self._counters = counters
 
     def split(self, readings: Readings) -> Iterator[tuple[str, Readings]]:
         parts: dict[str, dict[str, float | None]] = {}
@@ -41,7 +43,7 @@ class Router:
                     parts[sensor] = {tag: value}
         for sensor, values in parts.items():
             if not readings.by_exception and (gap := self._gaps[sensor].follow(readings.time_ms)):
-                self._tally.count("gaps", _GAP, sensor, *map(format_time, gap))
+                self._counters.count("gaps", _GAP, sensor, *map(format_time, gap))
             yield sensor, Readings(readings.time_ms, values, readings.by_exception)
 
 

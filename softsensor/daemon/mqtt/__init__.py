@@ -1,1 +1,1 @@
-"""Talking to the broker: a link, a connection that outlives its links, and the daemon's session on top."""
+"""Talking to the broker: a connection, a client that outlives its connections, and the daemon's session on top."""

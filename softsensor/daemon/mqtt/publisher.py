@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from softsensor.daemon.mqtt.connection import Connection
-from softsensor.daemon.mqtt.link import TOO_LARGE, Published
-from softsensor.daemon.tally import Tally
+from softsensor.daemon.counters import Counters
+from softsensor.daemon.mqtt.client import Client
+from softsensor.daemon.mqtt.connection import TOO_LARGE, Published
 from softsensor.payloads.output import Message, abridged, without_dots
 from softsensor.storage.outbox import Outbox
 
@@ -22,7 +22,7 @@ _CONFIRMATION_S = 60.0
 # No network fails this often in a row between a canary and the confirmation of the same message.
 _STRIKES = 3
 # Then what the broker hung up on is tried again, in case it has been mended.
-_GRUDGE_S = 3600.0
+_REFUSAL_EXPIRY_S = 3600.0
 _HANGS_UP = "it hangs up"
 
 
@@ -46,7 +46,7 @@ class _Refusals:
 
     def add(self, message: Message, now: float) -> None:
         self._smallest[message.topic] = len(message.payload)
-        self._forget_at = min(self._forget_at, now + _GRUDGE_S)
+        self._forget_at = min(self._forget_at, now + _REFUSAL_EXPIRY_S)
 
     def age(self, now: float) -> None:
         if now >= self._forget_at:
@@ -58,13 +58,13 @@ class _Refusals:
 
 
 class Publisher:
-    def __init__(self, connection: Connection, outbox: Outbox, canary: Message, tally: Tally) -> None:
-        self._connection = connection
+    def __init__(self, client: Client, outbox: Outbox, canary: Message, counters: Counters) -> None:
+        self._client = client
         self._outbox = outbox
         self._canary = canary
         self._canary_mid: int | None = None
         self._takes_messages = False  # on this connection
-        self._tally = tally
+        self._counters = counters
         self._notices: deque[Message] = deque()
         self._in_flight: dict[int, tuple[_Outgoing, Message]] = {}  # with the form in which it went
         self._strikes: Counter[int | str] = Counter()  # connections that ended while each was unconfirmed
@@ -82,18 +82,18 @@ class Publisher:
         self._notices.extend(messages)
 
     def pump(self, now: float) -> None:
-        if not self._connection.connected:
+        if not self._client.connected:
             return
         if not self._in_flight and self._canary_mid is None:
             self._progress_at, self._on_trial = now, False
             self._refusals.age(now)
         elif now - self._progress_at > _CONFIRMATION_S:
-            self._connection.drop("the broker stopped confirming our messages")
+            self._client.drop("the broker stopped confirming our messages")
         if self._takes_messages or not self._strikes:
             self._fill_window()
         elif self._canary_mid is None:
-            self._canary_mid = self._connection.publish(self._canary)
-        self._connection.flush()
+            self._canary_mid = self._client.publish(self._canary)
+        self._client.flush()
 
     def confirmed(self, event: Published) -> str | None:
         """Returns the message's topic."""
@@ -103,7 +103,7 @@ class Publisher:
             return None
         outgoing, form = self._in_flight.pop(event.mid)
         if form is not outgoing.message and event.refusal is None:
-            self._note_mended(outgoing.message, form)
+            self._note_fallback(outgoing.message, form)
         self._finish(outgoing, event.refusal)
         return outgoing.message.topic
 
@@ -123,7 +123,7 @@ class Publisher:
         self._last_sent, self._canary_mid, self._takes_messages = 0, None, False
 
     def _fill_window(self) -> None:
-        notices = [_Outgoing(None, message) for message in islice(self._notices, self._connection.send_window)]
+        notices = [_Outgoing(None, message) for message in islice(self._notices, self._client.send_window)]
         unsent = (_Outgoing(*pair) for pair in self._outbox.front() if pair[0] > self._last_sent)
         set_aside = []
         for outgoing in chain(notices, unsent):
@@ -136,40 +136,42 @@ class Publisher:
             if not self._send(outgoing):
                 set_aside.append(outgoing)
         for outgoing in set_aside:
-            self._finish(outgoing, _HANGS_UP if self._connection.fits(outgoing.message) else TOO_LARGE)
+            self._finish(outgoing, _HANGS_UP if self._client.fits(outgoing.message) else TOO_LARGE)
 
     def _has_room_for(self, outgoing: _Outgoing) -> bool:
         if outgoing.key in self._strikes:
             return not self._in_flight
-        return not self._on_trial and len(self._in_flight) < self._connection.send_window
+        return not self._on_trial and len(self._in_flight) < self._client.send_window
 
     def _send(self, outgoing: _Outgoing) -> bool:
         """False if the broker takes the message in no form."""
         for form in _forms(outgoing.message):
-            if form not in self._refusals and self._connection.fits(form):
-                self._in_flight[self._connection.publish(form)] = outgoing, form
+            if form not in self._refusals and self._client.fits(form):
+                self._in_flight[self._client.publish(form)] = outgoing, form
                 self._on_trial = outgoing.key in self._strikes
                 return True
         return False
 
-    def _note_mended(self, message: Message, form: Message) -> None:
+    def _note_fallback(self, message: Message, form: Message) -> None:
         if form.topic != message.topic:
             self._refusals.no_dots = True
-            self._tally.warn(
+            self._counters.warn(
                 "dots", "the broker takes no dot in a topic, so %.200r is %.200r", message.topic, form.topic
             )
         if form.payload != message.payload:
             complaint = "the message on %.200r went without its details: raise the broker's size limit to %d bytes"
-            self._tally.count("abridged_outputs", complaint, form.topic, 2 * (len(message.payload) + len(form.topic)))
+            self._counters.count(
+                "abridged_outputs", complaint, form.topic, 2 * (len(message.payload) + len(form.topic))
+            )
 
     def _finish(self, outgoing: _Outgoing, refusal: str | None) -> None:
         self._strikes.pop(outgoing.key, None)
         if refusal is not None:
             complaint = "the broker refused our message on %.200r (%s): check its access list and its size limit"
-            self._tally.count("refused_publishes", complaint, outgoing.message.topic, refusal)
+            self._counters.count("refused_publishes", complaint, outgoing.message.topic, refusal)
         if outgoing.serial is not None:
             self._outbox.remove(outgoing.serial)
-            self._tally.counts["published"] += refusal is None
+            self._counters.counts["published"] += refusal is None
 
 
 def _forms(message: Message) -> Iterator[Message]:

@@ -8,15 +8,17 @@ from contextlib import suppress
 
 from softsensor.config.daemon import DaemonConfig
 from softsensor.daemon.clock import wall_ms
-from softsensor.daemon.footprint import release_freed_memory
+from softsensor.daemon.counters import Counters
+from softsensor.daemon.memory import release_freed_memory
 from softsensor.daemon.sensors.runner import Runner
-from softsensor.daemon.tally import Tally
 from softsensor.storage.journal import Journal
 from softsensor.times import HOUR_MS, MINUTE_MS
 
 # A checkpoint bounds the work of recovery, and lets the journal shrink.
 CHECKPOINT_TICKS = 1000
+# So that a slow sensor has recent starts for a recording too.
 _CHECKPOINT_MS = 6 * HOUR_MS
+# The journal must reach back past the two newest checkpoints, and still keep within its limit.
 _CHECKPOINTS_PER_JOURNAL = 8
 # Other processes see the record only once it is written. Each write costs flash some 30 kB, however little it adds.
 _RECORD_MS = 15 * MINUTE_MS
@@ -31,26 +33,26 @@ class Checkpointer:
         journal: Journal,
         runners: dict[str, Runner],
         save_outbox: Callable[[], None],
-        tally: Tally,
+        counters: Counters,
     ) -> None:
         self._config = config
         self._journal = journal
         self._runners = runners
         self._save_outbox = save_outbox
-        self._tally = tally
+        self._counters = counters
         self._due: dict[str, Runner] = {}
         self._unrecorded: list[Runner] = []
         self._prune_to = 0
 
     @property
-    def has_chores(self) -> bool:
+    def has_maintenance(self) -> bool:
         return bool(self._due or self._unrecorded) or self._journal.start < self._prune_to
 
     def note_work(self, runner: Runner) -> None:
         if runner.must_save or runner.unsaved_ticks >= CHECKPOINT_TICKS:
             self._due[runner.name] = runner
 
-    def plan_chores(self) -> None:
+    def plan_maintenance(self) -> None:
         """Looks at every sensor, so call it about once a second."""
         most_bytes, now_ms = self._config.journal_bytes / _CHECKPOINTS_PER_JOURNAL, wall_ms()
         for runner in self._runners.values():
@@ -65,7 +67,7 @@ class Checkpointer:
         ]
         self._prune_to = min(map(self._needs_journal_from, self._runners.values()), default=self._journal.end)
 
-    def do_a_chore(self) -> None:
+    def maintain_step(self) -> None:
         """One at a time, so that no message waits behind many."""
         if self._due:
             self.save(self._due.pop(next(iter(self._due))))
@@ -86,7 +88,7 @@ class Checkpointer:
             runner.checkpoints.thin(self._config.journal_bytes * _RECORDING_SHARE, self._config.recording)
         except OSError as error:
             complaint = "cannot write a checkpoint in %s: %s; the earlier ones and the journal still hold everything"
-            self._tally.count("failed_checkpoints", complaint, runner.checkpoints.folder, error.strerror)
+            self._counters.count("failed_checkpoints", complaint, runner.checkpoints.folder, error.strerror)
             return False
         return runner.failure is None
 

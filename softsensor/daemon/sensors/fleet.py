@@ -7,26 +7,24 @@ A prediction need not wait for the sync: after a power cut the broker sends thos
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 
 import msgspec
 
 from softsensor.config import Config, SensorConfig
-from softsensor.daemon.footprint import release_freed_memory
+from softsensor.daemon.counters import Counters
+from softsensor.daemon.memory import release_freed_memory
 from softsensor.daemon.sensors.checkpointer import Checkpointer
-from softsensor.daemon.sensors.retained import RetainedAlarms, replace_online
+from softsensor.daemon.sensors.retained import RetainedAlarms, removal_status, replace_online
 from softsensor.daemon.sensors.runner import Runner
-from softsensor.daemon.sensors.startup import report_origins, report_strays
-from softsensor.daemon.shards import Shard
-from softsensor.daemon.status import departure
-from softsensor.daemon.tally import Tally
+from softsensor.daemon.shards import Shard, shard_of
 from softsensor.errors import UserError
 from softsensor.events import Alarm, Output
 from softsensor.payloads.optional import optional_messages
 from softsensor.payloads.output import encode_output
-from softsensor.storage.breadcrumb import Breadcrumb
 from softsensor.storage.checkpoints import Checkpoints
+from softsensor.storage.crash_marker import CrashMarker
 from softsensor.storage.database import Database
 from softsensor.storage.folder import StateFolder
 from softsensor.storage.journal import Batch, Journal
@@ -43,12 +41,14 @@ def sensors_of(shard: Shard | None, config: Config) -> list[SensorConfig]:
 
 
 class Fleet:
-    def __init__(self, config: Config, folder: StateFolder, database: Database, shard: Shard | None, tally: Tally):
+    def __init__(
+        self, config: Config, folder: StateFolder, database: Database, shard: Shard | None, counters: Counters
+    ):
         self._config = config
         self._folder = folder
         self._database = database
         self._shard = shard
-        self._tally = tally
+        self._counters = counters
         self._unsynced = True  # a killed daemon may have left the end of the journal so
         self.journal = Journal(database)
         self.outbox = Outbox(database, config.daemon.outbox_messages)
@@ -56,22 +56,22 @@ class Fleet:
         self.runners: dict[str, Runner] = {}
         self.next_tick_ms: dict[str, float] = {}
         # For each sensor that is behind the journal, the position after which its outputs have yet to be sent.
-        self._owed = msgspec.json.decode(database.note("owed", b"{}"), type=dict[str, int])
-        self._owed_is_saved = True
+        self._unsent_after = msgspec.json.decode(database.note("owed", b"{}"), type=dict[str, int])
+        self._unsent_is_saved = True
         self._behind: list[Runner] = []  # one at a time, since each holds its record in memory
-        self._checkpointer = Checkpointer(config.daemon, self.journal, self.runners, self.save_outbox, tally)
+        self._checkpointer = Checkpointer(config.daemon, self.journal, self.runners, self.save_outbox, counters)
 
     @property
-    def has_chores(self) -> bool:
-        return bool(self._behind) or self._checkpointer.has_chores
+    def has_maintenance(self) -> bool:
+        return bool(self._behind) or self._checkpointer.has_maintenance
 
-    def plan_chores(self) -> None:
+    def plan_maintenance(self) -> None:
         """Call it about once a second."""
-        self._checkpointer.plan_chores()
+        self._checkpointer.plan_maintenance()
 
-    def do_a_chore(self) -> dict[str, list[Output]]:
+    def maintain_step(self) -> dict[str, list[Output]]:
         """Returns the outputs of a sensor that was catching up."""
-        self._checkpointer.do_a_chore()
+        self._checkpointer.maintain_step()
         if not self._behind:
             return {}
         runner = self._behind[0]
@@ -87,8 +87,8 @@ class Fleet:
             while self.runners[sensor.name] in self._behind:
                 self._work_on(self.runners[sensor.name], math.inf)
             self._checkpointer.close(self.runners.pop(sensor.name))
-        report_origins(self.runners.values(), self._shard)
-        report_strays(self._folder, self._config.sensors, self._shard)
+        _log_starts(self.runners.values(), self._shard)
+        _log_foreign_states(self._folder, self._config.sensors, self._shard)
         self._reconcile_retained()
         for name, runner in self.runners.items():
             self.next_tick_ms[name] = -math.inf
@@ -135,12 +135,12 @@ class Fleet:
                 self.outbox.add(message)
 
     def save_outbox(self) -> None:
-        if self.outbox.unsaved or not self._owed_is_saved:
+        if self.outbox.unsaved or not self._unsent_is_saved:
             with self._database.transaction():
                 self._save_outputs()
         self.sync()
 
-    def note_goodbye(self) -> None:
+    def note_offline(self) -> None:
         """Call it once the broker has confirmed that every sensor is offline."""
         replace_online(self._database, ())
 
@@ -159,20 +159,20 @@ class Fleet:
 
     def _recover(self) -> None:
         for name, runner in self.runners.items():
-            if runner.failure is None and (runner.is_behind or name in self._owed):
+            if runner.failure is None and (runner.is_behind or name in self._unsent_after):
                 runner.is_behind = True
                 self._behind.append(runner)
-                self._owe(name, self._owed.get(name, self.outbox.covered))
+                self._set_unsent_after(name, self._unsent_after.get(name, self.outbox.covered))
         running = [runner for runner in self.runners.values() if runner.failure is None and not runner.is_behind]
         after = min((runner.position for runner in running), default=self.journal.end)
-        breadcrumb = Breadcrumb(self._folder.breadcrumb)
+        crash_marker = CrashMarker(self._folder.crash_marker)
         for position, batch in self.journal.read(after, {runner.name for runner in running}):
             for name, inputs in batch.items():
                 if position > self.runners[name].position:
-                    outputs = self.runners[name].feed(position, inputs, breadcrumb)
+                    outputs = self.runners[name].feed(position, inputs, crash_marker)
                     if position > self.outbox.covered:
                         self._post(self.runners[name], outputs)
-        breadcrumb.close()
+        crash_marker.close()
         self.outbox.covered = self.journal.end
 
     def _work_on(self, runner: Runner, deadline: float) -> list[Output]:
@@ -184,24 +184,24 @@ class Fleet:
         outputs: list[Output] = []
         for position, batch in self.journal.read(runner.position, {runner.name}) if runner.failure is None else ():
             issued = runner.feed(position, batch.get(runner.name, []))
-            if position > self._owed[runner.name]:
+            if position > self._unsent_after[runner.name]:
                 outputs += self._post(runner, issued)
-                self._owe(runner.name, position)
+                self._set_unsent_after(runner.name, position)
             self._checkpointer.note_work(runner)
             if time.monotonic() >= deadline:
                 return outputs
         self._behind.remove(runner)
         if runner.failure is None:
             runner.is_behind = False
-            self._owe(runner.name, None)
+            self._set_unsent_after(runner.name, None)
         return outputs
 
-    def _owe(self, name: str, position: int | None) -> None:
+    def _set_unsent_after(self, name: str, position: int | None) -> None:
         if position is None:
-            del self._owed[name]
+            del self._unsent_after[name]
         else:
-            self._owed[name] = position
-        self._owed_is_saved = False
+            self._unsent_after[name] = position
+        self._unsent_is_saved = False
 
     def _reconcile_retained(self) -> None:
         views = [view for runner in self.runners.values() if (view := runner.view())]
@@ -212,7 +212,7 @@ class Fleet:
             self.outbox.add(message)
         with self._database.transaction():
             for name in replace_online(self._database, self.runners):
-                self.outbox.add(departure(name))
+                self.outbox.add(removal_status(name))
             self._save_outputs()
 
     def _post(self, runner: Runner, outputs: list[Output]) -> list[Output]:
@@ -235,8 +235,34 @@ class Fleet:
         dropped = self.outbox.dropped
         self.outbox.save()
         if self.outbox.dropped > dropped:
-            self._tally.warn("outbox", "the outbox is full, and old predictions are dropped: raise outbox_messages")
+            self._counters.warn("outbox", "the outbox is full, and old predictions are dropped: raise outbox_messages")
         self.alarms.save()
-        if not self._owed_is_saved:
-            self._database.set_note("owed", msgspec.json.encode(self._owed))
-            self._owed_is_saved = True
+        if not self._unsent_is_saved:
+            self._database.set_note("owed", msgspec.json.encode(self._unsent_after))
+            self._unsent_is_saved = True
+
+
+def _log_starts(runners: Collection[Runner], shard: Shard | None) -> None:
+    running = [runner for runner in runners if runner.failure is None]
+    if runners and not running:
+        first = next(iter(runners))
+        raise UserError(f"no sensor can start. {first.name}: {first.failure}")
+    for runner in running:
+        if shard is None or runner.started_from == "checkpoint":
+            log.info("sensor %s starts from its %s", runner.name, runner.started_from)
+        else:
+            complaint = (
+                "shard %s has no state for sensor %s, and begins it with a %s. If it ran on another shard, "
+                "stop both and put its folder in place of %s"
+            )
+            log.warning(complaint, shard, runner.name, runner.started_from, runner.checkpoints.folder)
+
+
+def _log_foreign_states(folder: StateFolder, sensors: Collection[SensorConfig], shard: Shard | None) -> None:
+    sharded_by = {sensor.name: sensor.shadow_of or sensor.name for sensor in sensors}
+    for name in folder.sensor_names():
+        if name not in sharded_by:
+            log.info("the state of %r is left alone: no sensor has that name", name)
+        elif shard is not None and not shard.owns(sharded_by[name]):
+            owner = shard_of(sharded_by[name], shard.count)
+            log.warning("sensor %s belongs to shard %d: move %s there", name, owner, folder.sensors / name)

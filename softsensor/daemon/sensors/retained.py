@@ -4,8 +4,10 @@ from collections.abc import Collection, Container, Iterable
 
 import msgspec
 
+from softsensor.daemon.clock import wall_ms
 from softsensor.events import Alarm, AlarmState
-from softsensor.payloads.output import Message, encode_output
+from softsensor.payloads.output import Message, encode_output, encode_status, status_body
+from softsensor.payloads.topics import sensor_status
 from softsensor.storage.database import Database
 
 
@@ -57,3 +59,8 @@ def replace_online(database: Database, sensors: Collection[str]) -> list[str]:
     earlier = msgspec.json.decode(database.note("roster", b"[]"), type=list[str])
     database.set_note("roster", msgspec.json.encode(list(sensors)))
     return [name for name in earlier if name not in sensors]
+
+
+def removal_status(sensor: str) -> Message:
+    body = status_body("no longer run by its daemon", wall_ms()) | {"sensor": sensor}
+    return encode_status(sensor_status(sensor), body)

@@ -9,15 +9,14 @@ from typing import TypeVar
 
 from softsensor.config import SensorConfig
 from softsensor.daemon.clock import wall_ms
-from softsensor.daemon.sensors.origin import Origin, choose_origin, settings_digest
-from softsensor.daemon.sensors.pulse import Pulse
+from softsensor.daemon.sensors.startup import InitialState, choose_initial_state, settings_digest
 from softsensor.errors import UserError
 from softsensor.events import Input, Output, Pending, Prediction, Readings, SensorView, Silence
 from softsensor.record import Record
 from softsensor.sensor.sensor import Sensor, finish
 from softsensor.state import State
-from softsensor.storage.breadcrumb import Breadcrumb
 from softsensor.storage.checkpoints import Checkpoint, Checkpoints
+from softsensor.storage.crash_marker import CrashMarker
 from softsensor.storage.folder import StateFolder
 from softsensor.storage.format1 import UNRECORDED
 from softsensor.storage.format1.journal import record_journal
@@ -37,6 +36,29 @@ _INPUTS_PER_TICK = 30
 _MOST_UNRECORDED_TICKS = 10_000  # a week of minutes, in 5 MB
 
 
+class FeedLiveness:
+    """Tells a live feed from one whose time stands still or has gone back, which talks but gives no predictions."""
+
+    def __init__(self, last_tick_ms: int | None) -> None:
+        self.readings = 0
+        self.new_readings = 0  # the readings that moved the sensor on
+        self._newest_ms = -math.inf if last_tick_ms is None else last_tick_ms
+
+    def take(self, item: Input, outputs: list[Output]) -> bool:
+        """Returns whether this input, which gave these outputs, shows a live feed."""
+        ticks = [output.time_ms for output in outputs if isinstance(output, Prediction)] if outputs else None
+        is_new = False
+        if isinstance(item, Readings):
+            is_new = item.time_ms > self._newest_ms or bool(ticks)
+            self._newest_ms = max(self._newest_ms, item.time_ms)
+            self.new_readings += is_new
+            self.readings += 1
+        if ticks:
+            # Each tick sets the mark anew, so a stamp far in the future hides the others only until then.
+            self._newest_ms = ticks[-1]
+        return is_new
+
+
 class Runner:
     """Once `failure` is set, it does nothing more until the daemon restarts."""
 
@@ -50,7 +72,7 @@ class Runner:
         self._recorder = Sensor.recorder_for(config)
         self.store = RecordStore(self.checkpoints.folder, self._recorder)
         self.failure: str | None = None
-        self.origin = ""
+        self.started_from = ""
         self.kept: list[str] = []  # the sections of its state that it started with
         self.rebuilt: dict[str, str] = {}  # and those that it learned again, with the reason
         self.relearning: float | None = None  # the share that is done
@@ -60,7 +82,7 @@ class Runner:
         self.recorded_ms = wall_ms()
         self.silent = False
         self.by_exception = False
-        self.pulse = Pulse(None)
+        self.liveness = FeedLiveness(None)
         self.unsaved_ticks = 0.0  # the work that a crash now would have to repeat
         self.must_save = False
         self.set_aside = 0
@@ -70,12 +92,12 @@ class Runner:
         self._work: Iterator[float] = iter(())
         self.contain(lambda: self._start(folder))
 
-    def feed(self, position: int, inputs: list[Input], breadcrumb: Breadcrumb | None = None) -> list[Output]:
+    def feed(self, position: int, inputs: list[Input], crash_marker: CrashMarker | None = None) -> list[Output]:
         """An input that raises is set aside, and the sensor is rebuilt as if that input had never come."""
         while self.failure is None:
             outputs: list[Output] = []
             for number, item in self._journal.usable(position, self.name, inputs):
-                if breadcrumb is not None and not breadcrumb.enter(position, self.name, number):
+                if crash_marker is not None and not crash_marker.enter(position, self.name, number):
                     self._set_aside(position, number, item, "the process died on it again and again")
                     continue
                 try:
@@ -153,29 +175,29 @@ class Runner:
 
     def _start(self, folder: StateFolder) -> None:
         self.store.set_aside_if_damaged()
-        origin = choose_origin(self.config, self.checkpoints, self.store, folder.archive)
-        self.origin, self._model, checkpoint = origin.name, origin.model, origin.checkpoint
-        self._restore(origin.state)
-        self._plan_relearning(origin)
+        initial = choose_initial_state(self.config, self.checkpoints, self.store, folder.archive)
+        self.started_from, self._model, checkpoint = initial.source, initial.model, initial.checkpoint
+        self._restore(initial.state)
+        self._plan_relearning(initial)
         if checkpoint is not None:
             self._recall_feed(checkpoint)
         if checkpoint is not None and checkpoint.journal == self._journal.id and checkpoint.position <= self.position:
             self._resume(checkpoint)
         else:
-            self._join_journal(origin)
+            self._join_journal(initial)
         self.checkpoints.open()
 
-    def _plan_relearning(self, origin: Origin) -> None:
+    def _plan_relearning(self, initial: InitialState) -> None:
         sensor, span_ms = self._sensor, self.store.span_ms()
-        if origin.name != "cold start":
-            self.kept = [name for name in ("facts", "model", "watch") if name in origin.state.keys() - sensor.stale]
+        if initial.source != "cold start":
+            self.kept = [name for name in ("facts", "model", "watch") if name in initial.state.keys() - sensor.stale]
             self.rebuilt = dict(sensor.stale)
         for name, reason in self.rebuilt.items():
             kept = ", ".join(["record", *self.kept])
             log.info("sensor %s learns its %s again, since %s; it keeps its %s", self.name, name, reason, kept)
-        through_ms = -math.inf if sensor.stale else origin.state.get("learned_through_ms", math.inf)
-        if UNRECORDED in origin.state or (span_ms is not None and span_ms[1] > through_ms):
-            self.relearning, self.is_behind, self._work = 0.0, True, self._relearn(UNRECORDED in origin.state)
+        through_ms = -math.inf if sensor.stale else initial.state.get("learned_through_ms", math.inf)
+        if UNRECORDED in initial.state or (span_ms is not None and span_ms[1] > through_ms):
+            self.relearning, self.is_behind, self._work = 0.0, True, self._relearn(UNRECORDED in initial.state)
         elif sensor.must_relearn:
             finish(sensor.relearn(Record.blank(self.config.all_tags, self.config.period, ())))
 
@@ -190,7 +212,7 @@ class Runner:
 
     def _recall_feed(self, checkpoint: Checkpoint) -> None:
         self.silent, self.by_exception = checkpoint.silent, checkpoint.by_exception
-        self.pulse = Pulse(self._sensor.last_tick_ms)
+        self.liveness = FeedLiveness(self._sensor.last_tick_ms)
 
     def _resume(self, checkpoint: Checkpoint) -> None:
         self.position = self.saved_position = checkpoint.position
@@ -201,12 +223,12 @@ class Runner:
         if checkpoint.position < self._journal.start and not self.checkpoints.closed:
             self._warn_of_gap(checkpoint, "the journal no longer reaches back to it")
 
-    def _join_journal(self, origin: Origin) -> None:
-        if origin.checkpoint is not None and not self.checkpoints.closed:
-            self._warn_of_gap(origin.checkpoint, "its last daemon did not stop cleanly, and that journal is not here")
+    def _join_journal(self, initial: InitialState) -> None:
+        if initial.checkpoint is not None and not self.checkpoints.closed:
+            self._warn_of_gap(initial.checkpoint, "its last daemon did not stop cleanly, and that journal is not here")
         # The second is a fallback that belongs to this journal too.
         self.saved_position, self.saved_ms = self.position, wall_ms()
-        state = origin.state if self.relearning is not None else self._sensor.snapshot()
+        state = initial.state if self.relearning is not None else self._sensor.snapshot()
         self._write_checkpoint(state)
         self._write_checkpoint(state)
 
@@ -218,7 +240,7 @@ class Runner:
         outputs = self._sensor.feed(item)
         if isinstance(item, Silence):
             self.silent = True
-        elif self.pulse.take(item, outputs):
+        elif self.liveness.take(item, outputs):
             self.silent = False
         if isinstance(item, Readings):
             self.by_exception = item.by_exception or self._sensor.feed_is_compressed

@@ -11,6 +11,7 @@ from softsensor.times import HOUR_MS, SECOND_MS
 
 log = logging.getLogger(__name__)
 
+# A scan or two can go missing on a sound feed, and a gateway needs some seconds to reconnect.
 _SILENT_PERIODS = 5
 _SHORTEST_SILENCE_MS = 30 * SECOND_MS
 # A source that reports only changes may rightly say nothing for a long time.
@@ -23,16 +24,16 @@ class _Timer:
         self.runner = runner
         self._silence_ms = silence_ms
         self.heard_at = self.talked_at = now  # the last new reading, and the last of any age
-        self._beats, self._readings = runner.pulse.beats, runner.pulse.readings
+        self._new_readings, self._readings = runner.liveness.new_readings, runner.liveness.readings
         self.pending: Pending | None = None
         self.timeout_at = math.inf
 
     def follow(self, now: float) -> None:
-        pulse = self.runner.pulse
-        if pulse.beats != self._beats:
-            self._beats, self.heard_at = pulse.beats, now
-        if pulse.readings != self._readings:
-            self._readings, self.talked_at = pulse.readings, now
+        liveness = self.runner.liveness
+        if liveness.new_readings != self._new_readings:
+            self._new_readings, self.heard_at = liveness.new_readings, now
+        if liveness.readings != self._readings:
+            self._readings, self.talked_at = liveness.readings, now
         pending = self.runner.pending()
         if pending != self.pending:
             self.pending = pending

@@ -1,4 +1,4 @@
-"""The board as Prometheus metrics."""
+"""The live status as Prometheus metrics."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -7,15 +7,14 @@ from typing import TypeAlias, TypeVar
 from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
 
-from softsensor.daemon.board import Board, Panel
-from softsensor.daemon.web.condition import is_distrusted, silent_for_s, tick_ms
+from softsensor.daemon.web.status import LiveStatus, SensorStatus, is_distrusted, silent_for_s, tick_ms
 from softsensor.events import AlarmKind, AlarmState, Quality, TagState
 from softsensor.times import SECOND_MS, to_seconds
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 # A metric's name without the prefix, its labels, and its value if it has one.
-Sample: TypeAlias = tuple[str, dict[str, str], float | None]
+MetricSample: TypeAlias = tuple[str, dict[str, str], float | None]
 Item = TypeVar("Item")
 
 _PREFIX = "softsensor_"
@@ -46,13 +45,13 @@ _SAMPLES_BETWEEN_PAUSES = 40
 _PAUSE_S = 0.001
 
 
-def exposition(board: Board) -> bytes:
-    return generate_latest(_BoardCollector(board))
+def exposition(live: LiveStatus) -> bytes:
+    return generate_latest(_StatusCollector(live))
 
 
-class _BoardCollector(Collector):
-    def __init__(self, board: Board) -> None:
-        self._board = board
+class _StatusCollector(Collector):
+    def __init__(self, live: LiveStatus) -> None:
+        self._live = live
 
     def collect(self) -> Iterator[Metric]:
         families: dict[str, Metric] = {}
@@ -67,13 +66,13 @@ class _BoardCollector(Collector):
             yield family
         yield from ProcessCollector(registry=None).collect()
 
-    def _samples(self) -> Iterator[Sample]:
-        health = self._board.health
-        yield "ready", {}, self._board.problem is None
+    def _samples(self) -> Iterator[MetricSample]:
+        health = self._live.health
+        yield "ready", {}, self._live.problem is None
         yield from ((f"{name}_total", {}, count) for name, count in health.counters.items())
         yield from ((name, {}, level) for name, level in health.gauges.items())
-        for sensor, panel in self._board.panels.items():
-            for name, labels, value in (*_output_samples(panel), *_inner_samples(panel)):
+        for sensor, status in self._live.sensors.items():
+            for name, labels, value in (*_output_samples(status), *_inner_samples(status)):
                 yield name, {"sensor": sensor, **labels}, value
 
 
@@ -97,14 +96,14 @@ def _family(name: str) -> Metric:
     return Metric(_PREFIX + stem, description, "gauge" if stem == name else "counter")
 
 
-def _output_samples(panel: Panel) -> Iterator[Sample]:
-    yield "sensor_up", {}, panel.failure is None
-    yield "relearning", {}, panel.loaded is not None and panel.loaded.relearning is not None
-    yield "predictions_total", {}, panel.predictions
-    yield "prediction_age_seconds", {}, silent_for_s(panel)
-    if (last_ms := tick_ms(panel)) is not None:
+def _output_samples(status: SensorStatus) -> Iterator[MetricSample]:
+    yield "sensor_up", {}, status.failure is None
+    yield "relearning", {}, status.loaded is not None and status.loaded.relearning is not None
+    yield "predictions_total", {}, status.predictions
+    yield "prediction_age_seconds", {}, silent_for_s(status)
+    if (last_ms := tick_ms(status)) is not None:
         yield "tick_timestamp_seconds", {}, last_ms / SECOND_MS
-    if (latest := panel.latest) is None:
+    if (latest := status.latest) is None:
         return
     yield "measured", {}, latest.measured
     yield "departure", {}, latest.departure
@@ -116,11 +115,11 @@ def _output_samples(panel: Panel) -> Iterator[Sample]:
         yield "predicted_upper", horizon, forecast.upper
 
 
-def _inner_samples(panel: Panel) -> Iterator[Sample]:
-    if (view := panel.view) is None:
+def _inner_samples(status: SensorStatus) -> Iterator[MetricSample]:
+    if (view := status.view) is None:
         return
     yield "learning", {}, view.learning
-    yield "target_distrusted", {}, is_distrusted(panel)
+    yield "target_distrusted", {}, is_distrusted(status)
     yield "unacknowledged_alarms", {}, sum(alarm.state is AlarmState.RAISED for alarm in view.alarms)
     yield "unusable_tags", {}, sum(tag.suspect or tag.state != TagState.OK for tag in view.tags)
     for kind in AlarmKind:

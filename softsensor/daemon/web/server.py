@@ -15,8 +15,8 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from softsensor.config.web import WebConfig, is_address
-from softsensor.daemon.board import Board
 from softsensor.daemon.web.site import PROBES, Response, Site, plain
+from softsensor.daemon.web.status import LiveStatus
 
 log = logging.getLogger(__name__)
 # It warns of every request that has to wait for a thread, which is how a flood is meant to be slowed.
@@ -35,6 +35,7 @@ LIMITS: dict[str, Any] = {
 }
 # A thread rests this long after each answer, which holds a flood to 100 requests a second. A page makes two or three.
 _REST_S = LIMITS["threads"] / 100
+# The serving thread looks this often whether it should stop.
 _STOP_WITHIN_S = 0.1
 
 _HEADERS = {
@@ -48,11 +49,11 @@ _HEADERS = {
 
 
 class WebServer:
-    """Serves a board from background threads. `url` is None while nothing is being served."""
+    """Serves the live status from background threads. `url` is None while nothing is being served."""
 
-    def __init__(self, config: WebConfig, board: Board) -> None:
+    def __init__(self, config: WebConfig, live: LiveStatus) -> None:
         self.url: str | None = None
-        self._config, self._site = config, Site(board)
+        self._config, self._site = config, Site(live)
         self._host_names = {"localhost", *(name.lower().rstrip(".") for name in config.allowed_hosts)}
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from softsensor.assets import asset_text
-from softsensor.daemon.board import Board
-from softsensor.daemon.web import documents, metrics, past
+from softsensor.daemon.web import api, metrics
+from softsensor.daemon.web.status import LiveStatus
 from softsensor.errors import UserError
 
 PROBES = ("/healthz", "/readyz")
@@ -41,37 +41,37 @@ def plain(status: HTTPStatus, text: str) -> Response:
 
 
 class Site:
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, live: LiveStatus) -> None:
+        self._live = live
         self._documents = {
-            "/metrics": _Document(metrics.MEDIA_TYPE, partial(metrics.exposition, board)),
-            "/api/sensors": _Document(_JSON, partial(documents.overview, board)),
+            "/metrics": _Document(metrics.MEDIA_TYPE, partial(metrics.exposition, live)),
+            "/api/sensors": _Document(_JSON, partial(api.overview, live)),
         }
         self._reading = threading.Lock()
         self._may_read_at_s = -math.inf
 
     def answer(self, path: str, query: dict[str, str]) -> Response:
-        board, file_name = self._board, path.removeprefix("/") or "index.html"
+        live, file_name = self._live, path.removeprefix("/") or "index.html"
         if path == "/healthz":
-            return _probe(not board.stalled)
+            return _probe(not live.stalled)
         if path == "/readyz":
-            return _probe(board.problem is None)
+            return _probe(live.problem is None)
         if path in self._documents:
             return self._documents[path].response()
         if file_name in _OWN_FILES or file_name in _SHARED_FILES:
             return _file(file_name)
         sensor, _, part = path.removeprefix(_SENSOR_PATH).partition("/")
-        if (panel := board.panels.get(sensor)) is None or part not in ("", "log", "trend"):
+        if (status := live.sensors.get(sensor)) is None or part not in ("", "log", "trend"):
             return plain(HTTPStatus.NOT_FOUND, "not found")
         if part == "":
-            return Response(HTTPStatus.OK, _JSON, documents.detail(panel))
+            return Response(HTTPStatus.OK, _JSON, api.detail(status))
         if part == "log":
-            return self._read_record(partial(past.log, panel))
+            return self._read_record(partial(api.alarm_log, status))
         try:
-            wanted = msgspec.convert(query, past.TrendQuery, strict=False)
+            wanted = msgspec.convert(query, api.TrendQuery, strict=False)
         except msgspec.ValidationError as error:
             return plain(HTTPStatus.BAD_REQUEST, str(error))
-        return self._read_record(partial(past.trend, panel, wanted))
+        return self._read_record(partial(api.trend, status, wanted))
 
     def _read_record(self, read: Callable[[], bytes]) -> Response:
         """One at a time. The others are told to come again, since a thread that waited could not answer a probe."""

@@ -16,7 +16,7 @@ from softsensor.times import format_duration
 _Value: TypeAlias = float | bool | str | None
 
 
-class _Device:
+class _SensorDevice:
     def __init__(self, sensor: SensorConfig) -> None:
         self.unit = sensor.tag(sensor.target).unit
         self.alarms: dict[AlarmKind, dict[str, str]] = {kind: {} for kind in AlarmKind}  # active messages by tag
@@ -64,7 +64,7 @@ class EdgeNode:
 
     def __init__(self, config: SparkplugOutputConfig, sensors: Sequence[SensorConfig]) -> None:
         self._config = config
-        self._devices = {sensor.name: _Device(sensor) for sensor in sensors}
+        self._devices = {sensor.name: _SensorDevice(sensor) for sensor in sensors}
         self._session = 0
         self._sequence = 0
         self.command_topic = self._topic("NCMD")

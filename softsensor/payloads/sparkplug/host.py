@@ -14,7 +14,7 @@ from softsensor.payloads.names import TagNames
 from softsensor.payloads.output import Message
 from softsensor.payloads.sparkplug import wire
 from softsensor.payloads.sparkplug.wire import Topic
-from softsensor.payloads.values import Origin, Record
+from softsensor.payloads.values import Origin, PayloadRecord
 from softsensor.state import State
 from softsensor.times import LATEST_MS, MINUTE_MS
 
@@ -182,7 +182,7 @@ class SparkplugDecoder(Decoder):
         self._aliases += len(device.names)
         return fields
 
-    def _changes(self, address: Topic, device: _Device, message: Any) -> Iterator[Record]:
+    def _changes(self, address: Topic, device: _Device, message: Any) -> Iterator[PayloadRecord]:
         origin = _origin(address)
         for metric in message.metrics:
             if metric.name:
@@ -199,7 +199,9 @@ class SparkplugDecoder(Decoder):
                 value = wire.metric_value(metric, device.datatypes.get(name) or metric.datatype)
                 yield origin, metric.timestamp or message.timestamp or None, {name: value}
 
-    def _read(self, node: _Node, device: _Device, records: Iterator[Record], message: Any, received_ms: int) -> Decoded:
+    def _read(
+        self, node: _Node, device: _Device, records: Iterator[PayloadRecord], message: Any, received_ms: int
+    ) -> Decoded:
         decoded = self._collect(records, received_ms, queued=False)
         for readings in decoded.readings:
             device.tags.update(readings.values)

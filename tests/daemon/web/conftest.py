@@ -6,11 +6,11 @@ from softsensor.daemon.web import WebServer
 
 @pytest.fixture
 def serve():
-    """Starts a server for a board, on a free port unless told otherwise."""
+    """Starts a server for a live status, on a free port unless told otherwise."""
     servers = []
 
-    def start(board, **settings):
-        servers.append(WebServer(WebConfig(**{"port": 0} | settings), board))
+    def start(live, **settings):
+        servers.append(WebServer(WebConfig(**{"port": 0} | settings), live))
         servers[-1].start()
         return servers[-1]
 

@@ -9,12 +9,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from softsensor.config import parse_config
-from softsensor.daemon import board as board_module
-from softsensor.daemon.board import Health
-from softsensor.daemon.web import past
+from softsensor.daemon.web import api
+from softsensor.daemon.web import status as status_module
 from softsensor.daemon.web.server import LIMITS
+from softsensor.daemon.web.status import Health
 from softsensor.errors import UserError
-from tests.daemon.web.boards import alarm, give_record, live_board
+from tests.daemon.web.statuses import alarm, give_record, live_status
 from tests.mosquitto import wait_for
 
 
@@ -26,8 +26,8 @@ def request(server, path, method="GET", **headers):
         return response
 
 
-def test_metrics_parse_and_carry_the_boards_values(serve):
-    text = request(serve(live_board(["a", "b"], [alarm("b", 0)])), "/metrics").text
+def test_metrics_parse_and_carry_the_live_values(serve):
+    text = request(serve(live_status(["a", "b"], [alarm("b", 0)])), "/metrics").text
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
     def value(name, **labels):
@@ -45,23 +45,23 @@ def test_metrics_parse_and_carry_the_boards_values(serve):
 
 
 def test_a_lost_broker_fails_readiness_and_only_a_stall_fails_health(serve, monkeypatch):
-    board = live_board()
-    server = serve(board)
+    live = live_status()
+    server = serve(live)
 
     def probes():
         return [request(server, path).status for path in ("/healthz", "/readyz")]
 
     assert probes() == [200, 200]
-    board.health = Health(ready=False, problem="connection refused")
+    live.health = Health(ready=False, problem="connection refused")
     assert probes() == [200, 503]
-    board.health = Health(ready=True)
-    board.beat(lambda name: board.panels[name].view)
-    monkeypatch.setattr(board_module, "STALLED_AFTER_S", 0)
+    live.health = Health(ready=True)
+    live.heartbeat(lambda name: live.sensors[name].view)
+    monkeypatch.setattr(status_module, "STALLED_AFTER_S", 0)
     assert probes() == [503, 503]
 
 
 def test_a_foreign_host_name_gets_nothing_but_the_probes(serve):
-    server = serve(live_board(), allowed_hosts=("Edge1.example",))
+    server = serve(live_status(), allowed_hosts=("Edge1.example",))
     for host in ("localhost:9570", "127.0.0.1", "[::1]:80", "edge1.example:9570"):
         assert request(server, "/api/sensors", Host=host).status == 200
     for host in ("rebound.example", "127.0.0.1.rebound.example", "localhost.rebound.example", ""):
@@ -71,7 +71,7 @@ def test_a_foreign_host_name_gets_nothing_but_the_probes(serve):
 
 
 def test_it_is_read_only_and_serves_only_its_own_files(serve):
-    server = serve(live_board(["überhitzer"]))
+    server = serve(live_status(["überhitzer"]))
     assert [request(server, "/", method).status for method in ("HEAD", "POST", "PUT", "DELETE")] == [200, 501, 501, 501]
     for path in ("/../site.py", "/%2e%2e/site.py", "/uplot/../__init__.py", "/api/sensors/other"):
         assert request(server, path).status == 404
@@ -80,7 +80,7 @@ def test_it_is_read_only_and_serves_only_its_own_files(serve):
 
 
 def test_an_oversized_request_is_refused_and_the_next_is_served(serve):
-    server = serve(live_board())
+    server = serve(live_status())
     assert request(server, "/readyz", Cookie="x" * 20_000).status == 200
     with contextlib.suppress(ConnectionError):  # if it hangs up before the client has finished
         assert request(server, "/readyz", Cookie="x" * 40_000).status == 431
@@ -88,7 +88,7 @@ def test_an_oversized_request_is_refused_and_the_next_is_served(serve):
 
 
 def test_daemons_with_default_settings_each_get_a_loopback_port(serve):
-    servers = {name: serve(live_board([name]), port=None) for name in "abc"}
+    servers = {name: serve(live_status([name]), port=None) for name in "abc"}
     for name, server in servers.items():
         assert urlsplit(server.url).hostname == "127.0.0.1"
         assert json.loads(request(server, "/api/sensors").text)["sensors"][0]["name"] == name
@@ -96,14 +96,14 @@ def test_daemons_with_default_settings_each_get_a_loopback_port(serve):
 
 def test_a_taken_port_is_logged_and_is_no_error(serve, caplog):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert serve(live_board(), port=taken.getsockname()[1]).url is None
+        assert serve(live_status(), port=taken.getsockname()[1]).url is None
     assert "already in use" in caplog.text
-    assert serve(live_board(), enabled=False).url is None
+    assert serve(live_status(), enabled=False).url is None
 
 
 def test_idle_clients_neither_pile_up_threads_nor_lock_out_a_probe(serve):
     threads = set(threading.enumerate())
-    server = serve(live_board())
+    server = serve(live_status())
     with contextlib.ExitStack() as idle:
         for _ in range(100):
             client = idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(server.url).port)))
@@ -117,7 +117,7 @@ def test_idle_clients_neither_pile_up_threads_nor_lock_out_a_probe(serve):
 def test_silent_clients_that_take_every_connection_are_dropped(serve, monkeypatch):
     monkeypatch.setitem(LIMITS, "connection_limit", 6)
     monkeypatch.setitem(LIMITS, "channel_timeout", 0)
-    server = serve(live_board())
+    server = serve(live_status())
     with contextlib.ExitStack() as idle:
         for _ in range(5):
             idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(server.url).port)))
@@ -125,9 +125,9 @@ def test_silent_clients_that_take_every_connection_are_dropped(serve, monkeypatc
 
 
 def test_a_long_record_is_read_a_little_at_a_time(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(past, "WORK_PER_ANSWER_S", 0)
-    board = live_board()
-    record, server = give_record(board, tmp_path, 5000), serve(board)
+    monkeypatch.setattr(api, "WORK_PER_ANSWER_S", 0)
+    live = live_status()
+    record, server = give_record(live, tmp_path, 5000), serve(live)
     query, answers = {"start_ms": record.time_ms[0], "width_ms": 10**9, "count": 1, "horizon_ms": 0}, []
     while not answers or answers[-1]["next_ms"]:
         response = request(server, "/api/sensors/reheat/trend?" + urlencode(query))
@@ -141,15 +141,15 @@ def test_a_long_record_is_read_a_little_at_a_time(serve, tmp_path, monkeypatch):
 @pytest.mark.parametrize("change", [{"count": 2001}, {"width_ms": 0}, {"start_ms": 10**20}, {"count": "x"}, {"y": 1}])
 def test_a_trend_beyond_the_limits_is_refused_by_name(serve, change):
     query = {"start_ms": 0, "width_ms": 1, "count": 1, "horizon_ms": 0} | change
-    response = request(serve(live_board()), "/api/sensors/reheat/trend?" + urlencode(query))
+    response = request(serve(live_status()), "/api/sensors/reheat/trend?" + urlencode(query))
     assert response.status == 400 and next(iter(change)) in response.text
 
 
 def test_a_damaged_record_is_named_and_the_figures_are_still_served(serve, tmp_path):
-    board = live_board()
-    give_record(board, tmp_path, 10)
+    live = live_status()
+    give_record(live, tmp_path, 10)
     (tmp_path / "record.db").write_bytes(b"x" * 5000)
-    server = serve(board)
+    server = serve(live)
     assert "record.db is damaged" in request(server, "/api/sensors/reheat/log").text
     assert request(server, "/api/sensors/reheat").status == 200
 

@@ -7,11 +7,12 @@ import os
 from pathlib import Path
 
 # An operator's kill can land on the same input twice, when that input is slow.
-_DEATHS_TO_CONVICT = 3
+_MOST_DEATHS = 3
+# Each note overwrites the last in one write, so all are padded beyond the longest.
 _WIDTH = 400
 
 
-class Breadcrumb:
+class CrashMarker:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -22,7 +23,7 @@ class Breadcrumb:
         """Call it before feeding an input. Returns False if that input keeps killing the process."""
         place = f"{position} {sensor} {item}"
         deaths = self._deaths if place == self._last_place else 0
-        if deaths >= _DEATHS_TO_CONVICT:
+        if deaths >= _MOST_DEATHS:
             return False
         os.pwrite(self._file, f"{deaths + 1} {place}".encode().ljust(_WIDTH), 0)
         return True

@@ -1,4 +1,4 @@
-"""Boards and records filled as the daemon would fill them."""
+"""Live statuses and records filled as the daemon would fill them."""
 
 import time
 from types import SimpleNamespace
@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from softsensor.config import Duration, SensorConfig, TagConfig
-from softsensor.daemon.board import Board, Health
+from softsensor.daemon.web.status import Health, LiveStatus
 from softsensor.events import (
     Alarm,
     AlarmKind,
@@ -66,29 +66,29 @@ def view(name, time_ms, alarms=()):
     return SensorView(name, time_ms, tags, list(alarms), scores, True, {"late_readings": 3})
 
 
-def started_board(names=("reheat",), last_ms=None, alarms=()):
+def started_status(names=("reheat",), last_ms=None, alarms=()):
     """A ready daemon that has not predicted yet. `last_ms` is the last tick before it started."""
-    board = Board(map(sensor_config, names))
-    board.health = Health(ready=True, counters={"messages": 12}, gauges={"outbox_messages": 2})
-    for name, panel in board.panels.items():
-        panel.view = view(name, last_ms, [one for one in alarms if one.sensor == name])
-    return board
+    live = LiveStatus(map(sensor_config, names))
+    live.health = Health(ready=True, counters={"messages": 12}, gauges={"outbox_messages": 2})
+    for name, status in live.sensors.items():
+        status.view = view(name, last_ms, [one for one in alarms if one.sensor == name])
+    return live
 
 
-def live_board(names=("reheat",), alarms=(), ended_minutes_ago=0):
+def live_status(names=("reheat",), alarms=(), ended_minutes_ago=0):
     """A ready daemon whose sensors have just predicted."""
     last_ms = minutes_ago(ended_minutes_ago)
-    board = started_board(names, last_ms, alarms)
+    live = started_status(names, last_ms, alarms)
     for name in names:
-        board.record(name, [prediction(name, last_ms)])
-    return board
+        live.record(name, [prediction(name, last_ms)])
+    return live
 
 
-def give_record(board, folder, ticks, alarms=()):
-    """Stores a record that ends at the board's last tick, and returns it."""
-    (panel,) = board.panels.values()
-    config, random = panel.config, np.random.default_rng(0)
-    time_ms = panel.view.time_ms - MINUTE_MS * np.arange(ticks)[::-1]
+def give_record(live, folder, ticks, alarms=()):
+    """Stores a record that ends at the sensor's last tick, and returns it."""
+    (status,) = live.sensors.values()
+    config, random = status.config, np.random.default_rng(0)
+    time_ms = status.view.time_ms - MINUTE_MS * np.arange(ticks)[::-1]
     readings = np.add([566, 480, 1], random.normal(0, 0.2, (ticks, 3)).cumsum(axis=0)).round(2)
     record = replace(
         Record.of_readings(config.all_tags, MINUTE_MS, time_ms, readings),
@@ -101,5 +101,7 @@ def give_record(board, folder, ticks, alarms=()):
     store = RecordStore(folder, recorder)
     store.take_in(replace(record, horizons_ms=tuple(map(int, config.horizons))), config)
     store.flush(config)
-    board.open(config.name, SimpleNamespace(store=store, origin="checkpoint", kept=[], rebuilt={}, relearning=None))
+    live.open(
+        config.name, SimpleNamespace(store=store, started_from="checkpoint", kept=[], rebuilt={}, relearning=None)
+    )
     return record

@@ -10,7 +10,8 @@ from pathlib import Path
 
 _libc = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_libc, "malloc_trim")
-_M_MMAP_THRESHOLD = -3
+_M_MMAP_THRESHOLD = -3  # from malloc.h
+# Above a message or a tick, and below a checkpoint or a record.
 _LARGE_BYTES = 2**20
 # A read-only mapping of LLVM's library, with the size of the pages that differ from the file.
 _LLVM_MAPPING = re.compile(r"^(\w+)-(\w+) r-.p .*libllvmlite.*\n(?:.*\n)*?Anonymous: +(\d+) kB", re.MULTILINE)

@@ -13,10 +13,11 @@ COUNTERS = (
     *("published", "abridged_outputs", "refused_publishes"),
     *("disconnections", "lost_sessions", "failed_checkpoints"),
 )
+# A fault that lasts then logs 1,440 lines a day.
 _QUIET_S = 60.0
 
 
-class Tally:
+class Counters:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter(dict.fromkeys(COUNTERS, 0))
         self._logged_at: dict[str, float] = {}

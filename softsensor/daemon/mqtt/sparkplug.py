@@ -7,9 +7,9 @@ from collections import deque
 
 from softsensor.config import Config
 from softsensor.daemon.clock import wall_ms
-from softsensor.daemon.mqtt.connection import Connection
-from softsensor.daemon.mqtt.link import Disconnected, Event, Published, Received, Subscribed
-from softsensor.daemon.tally import Tally
+from softsensor.daemon.counters import Counters
+from softsensor.daemon.mqtt.client import Client
+from softsensor.daemon.mqtt.connection import Disconnected, Event, Published, Received, Subscribed
 from softsensor.events import Output
 from softsensor.payloads.sparkplug.edge import EdgeNode, asks_for_rebirth
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.05
 # However many hosts ask, births go out no oftener than this.
 _BIRTH_INTERVAL_S = 1.0
+# With the session's own, the wait for the last message stays within the ten seconds that a container gets to stop.
 _GOODBYE_S = 2.0
 
 
@@ -27,13 +28,13 @@ class SparkplugOutput:
         """`client_id` is the daemon's own, to which this connection adds a suffix."""
         assert config.sparkplug is not None
         self._node = EdgeNode(config.sparkplug, config.sensors)
-        self._connection = Connection(
+        self._client = Client(
             config.mqtt,
             f"{client_id}-sparkplug",
             [self._node.command_topic],
             will=lambda logins: self._node.will(logins, wall_ms()),
         )
-        self._tally = Tally()
+        self._counters = Counters()
         self._outputs: deque[Output] = deque()  # emptied at each poll, connected or not
         self._born = self._births_due = False
         self._births_allowed_at = 0.0
@@ -54,19 +55,19 @@ class SparkplugOutput:
                 self._exchange()
             except Exception:
                 log.exception("the Sparkplug output failed, and will send its births again")
-                self._births_due = self._connection.connected
+                self._births_due = self._client.connected
                 self._closing.wait(_BIRTH_INTERVAL_S)
                 self._outputs.clear()
         self._send_changes()
         self._say_goodbye()
 
     def _exchange(self) -> None:
-        for event in self._connection.poll(_POLL_S):
+        for event in self._client.poll(_POLL_S):
             self._handle(event)
         self._send_changes()
         if self._births_due and time.monotonic() >= self._births_allowed_at:
             for birth in self._node.births(wall_ms()):
-                self._connection.publish(birth, qos=0)
+                self._client.publish(birth, qos=0)
             self._born, self._births_due = True, False
             self._births_allowed_at = time.monotonic() + _BIRTH_INTERVAL_S
 
@@ -74,7 +75,7 @@ class SparkplugOutput:
         if isinstance(event, Disconnected):
             self._born = self._births_due = False
         elif isinstance(event, Published) and event.refusal is not None:
-            self._tally.warn("sparkplug", "a Sparkplug message was not published (%s)", event.refusal)
+            self._counters.warn("sparkplug", "a Sparkplug message was not published (%s)", event.refusal)
         elif isinstance(event, Subscribed):
             self._births_due = not self._born
         elif isinstance(event, Received) and not event.retained and asks_for_rebirth(event.payload):
@@ -84,14 +85,14 @@ class SparkplugOutput:
         for _ in range(len(self._outputs)):
             message = self._node.update(self._outputs.popleft(), wall_ms())
             if message is not None and self._born:
-                self._connection.publish(message, qos=0)
+                self._client.publish(message, qos=0)
 
     def _say_goodbye(self) -> None:
         """Sparkplug has a node announce its own death and, under MQTT 5, ask for its will as well."""
-        if self._connection.connected:
-            death = self._connection.publish(self._node.death(wall_ms()), qos=1)
+        if self._client.connected:
+            death = self._client.publish(self._node.death(wall_ms()), qos=1)
             deadline = time.monotonic() + _GOODBYE_S
-            while self._connection.connected and time.monotonic() < deadline:
-                if any(isinstance(event, Published) and event.mid == death for event in self._connection.poll(_POLL_S)):
+            while self._client.connected and time.monotonic() < deadline:
+                if any(isinstance(event, Published) and event.mid == death for event in self._client.poll(_POLL_S)):
                     break
-        self._connection.close(with_will=True)
+        self._client.close(with_will=True)

@@ -1,4 +1,4 @@
-"""The password and certificates that `[mqtt]` points to."""
+"""Authentication: the password and the TLS certificates that `[mqtt]` points to."""
 
 import os
 import ssl
@@ -47,3 +47,9 @@ def tls_context(config: MqttConfig) -> ssl.SSLContext:
                 f"both must be readable PEM files that match, the key not encrypted ({error})"
             ) from error
     return context
+
+
+def explain_tls_failure(detail: str) -> str:
+    if "ALERT" in detail and ("CERTIFICATE" in detail or "UNKNOWN_CA" in detail):
+        return f"the broker refused our client certificate, or wants one: check cert_file and key_file ({detail})"
+    return f"TLS failed: does that port speak TLS, and does it want a client certificate? ({detail})"
