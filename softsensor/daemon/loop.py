@@ -139,10 +139,13 @@ class Loop:
             self.session.catch_up_to(self.timers.earliest)
 
     def _answer(self, request: Request, caller: str) -> dict[str, Any]:
-        if request.action != "status":
+        if request.action not in ("status", "flush"):
             return self.commands.carry_out(request, caller, self._process)
         self._commit()
-        return self.reporter.report(request.sensor)
+        if request.action == "status":
+            return self.reporter.report(request.sensor)
+        self.fleet.write_records(request.sensor)
+        return {}
 
     def _maintain(self) -> None:
         now = time.monotonic()

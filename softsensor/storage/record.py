@@ -301,7 +301,7 @@ class RecordStore:
 
 
 def read_record(folder: StateFolder, sensor: str, first_ms: int = EARLIEST_MS, last_ms: int = LATEST_MS) -> Record:
-    """Works beside a running daemon, which writes its record every few minutes."""
+    """Works beside a running daemon, as far as that has written its record."""
     if sensor not in folder.sensor_names():
         known = ", ".join(folder.sensor_names())
         raise UserError(

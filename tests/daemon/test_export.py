@@ -7,10 +7,13 @@ from click.testing import CliRunner
 
 from softsensor.cli.main import main
 from softsensor.config import parse_config
+from softsensor.daemon.control.server import flush_records
 from softsensor.errors import UserError
 from softsensor.events import Readings
 from softsensor.payloads.output import encode_output
 from softsensor.sensor.sensor import Sensor
+from softsensor.storage.folder import StateFolder
+from softsensor.storage.record import RecordStore, read_record
 from softsensor.storage.recording import is_recording, read_recording
 from tests.daemon.rig import config_text, plant_readings, sensor_table
 from tests.daemon.workbench import Workbench
@@ -46,6 +49,20 @@ def test_replay_reproduces_an_incident_with_its_timeouts_and_commands(mosquitto,
         (body["time"], body["quality"], one["value"]) for body in client.predictions() for one in body["predictions"]
     ]
     assert replayed == live
+
+
+def test_a_running_daemon_writes_its_latest_ticks_for_a_reader(mosquitto, client, thread_daemon, caplog):
+    readings, daemon = plant_readings(20), thread_daemon(config_text(mosquitto.url))
+    folder = StateFolder(daemon.state)
+    flush_records(folder)
+    daemon.start().wait_online()
+    client.send(readings)
+    wait_for(lambda: len(client.predictions()) == 20, "every prediction")
+    flush_records(folder, "removed")
+    assert RecordStore(folder.sensors / "reheat").read() is None
+    flush_records(folder)
+    assert read_record(folder, "reheat").time_ms.tolist() == [each.time_ms for each in readings]
+    assert "may lack" not in caplog.text
 
 
 def test_a_bounded_recording_repeats_the_latest_outputs(tmp_path):

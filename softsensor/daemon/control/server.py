@@ -1,5 +1,6 @@
 """The control socket: one line of JSON in, one out. Whoever may enter the state folder may use it."""
 
+import logging
 import os
 import queue
 import socket
@@ -16,12 +17,19 @@ import msgspec
 
 from softsensor.daemon.control.commands import MAX_REQUEST_BYTES, Request, parse_request
 from softsensor.errors import UserError
+from softsensor.storage.folder import StateFolder
+
+log = logging.getLogger(__name__)
 
 # The kernel's limit for a socket's path is 107 bytes on Linux and 103 on macOS.
 _LONGEST_ADDRESS = 100
 # A caller sends its line at once. Its answer may wait behind a checkpoint on a slow disk.
 _REQUEST_TIMEOUT_S = 5.0
 _REPLY_TIMEOUT_S = 60.0
+
+
+class NoDaemon(UserError):
+    pass
 
 
 class Call(NamedTuple):
@@ -38,7 +46,7 @@ def call_daemon(path: Path, request: Request) -> dict[str, Any]:
             connection.sendall(msgspec.json.encode(request) + b"\n")
             line = connection.makefile("rb").readline()
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
-        raise UserError(f"no daemon is ready on {path.parent}: start `softsensor run`, or check --state") from None
+        raise NoDaemon(f"no daemon is ready on {path.parent}: start `softsensor run`, or check --state") from None
     except PermissionError:
         raise UserError(f"no permission to use {path}: run this as the daemon's user") from None
     except (TimeoutError, ConnectionError):
@@ -49,6 +57,16 @@ def call_daemon(path: Path, request: Request) -> dict[str, Any]:
     if "error" in reply:
         raise UserError(reply["error"])
     return reply
+
+
+def flush_records(folder: StateFolder, sensor: str | None = None) -> None:
+    """Call it before reading a record. A running daemon then writes the ticks that it holds in memory."""
+    try:
+        call_daemon(folder.control_socket, Request("flush", sensor))
+    except NoDaemon:
+        pass
+    except (UserError, OSError) as error:
+        log.warning("the record may lack its last 15 minutes: %s", error)
 
 
 class ControlServer(socketserver.ThreadingUnixStreamServer):

@@ -20,7 +20,7 @@ CHECKPOINT_TICKS = 1000
 _CHECKPOINT_MS = 6 * HOUR_MS
 # The journal must reach back past the two newest checkpoints, and still keep within its limit.
 _CHECKPOINTS_PER_JOURNAL = 8
-# Other processes see the record only once it is written. Each write costs flash some 30 kB, however little it adds.
+# Each write costs flash some 30 kB, however little it adds. A command that reads the record asks for one first.
 _RECORD_MS = 15 * MINUTE_MS
 # The rest of the journal's limit is for what arrives between checkpoints.
 _RECORDING_SHARE = 0.75

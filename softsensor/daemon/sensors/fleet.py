@@ -140,6 +140,15 @@ class Fleet:
                 self._save_outputs()
         self.sync()
 
+    def write_records(self, only: str | None) -> None:
+        """For a reader in another process."""
+        for name, runner in self.runners.items():
+            if only in (None, name) and runner.store.recorder:
+                try:
+                    runner.write_record()
+                except OSError as error:
+                    raise UserError(f"the daemon cannot write {runner.store.path}: {error.strerror}") from error
+
     def note_offline(self) -> None:
         """Call it once the broker has confirmed that every sensor is offline."""
         replace_online(self._database, ())
