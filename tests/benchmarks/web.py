@@ -65,8 +65,7 @@ def flood_and_idlers(url):
         for _ in range(100):
             idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(url).port))).sendall(b"GET /")
         for path in cycle(PATHS):
-            with contextlib.suppress(ConnectionError):  # a flood does not stop at a reset
-                urlopen(url + path).read()
+            urlopen(url + path).read()
 
 
 class Plant:
@@ -111,7 +110,9 @@ def measure(plant, url, clients, count):
     process.start()
     try:
         time.sleep(3)  # its imports would compete for a core
-        return plant.latencies_ms(count, TICK_S)
+        latencies = plant.latencies_ms(count, TICK_S)
+        assert clients is nobody or process.is_alive(), "the clients failed"
+        return latencies
     finally:
         process.kill()
         process.join()

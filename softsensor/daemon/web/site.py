@@ -74,7 +74,7 @@ class Site:
         return self._read_record(partial(api.trend, status, wanted))
 
     def _read_record(self, read: Callable[[], bytes]) -> Response:
-        """One at a time. The others are told to come again, since a thread that waited could not answer a probe."""
+        """One at a time. The others are told to come again, since a thread that waited could serve no page."""
         if time.monotonic() < self._may_read_at_s or not self._reading.acquire(blocking=False):
             return plain(HTTPStatus.TOO_MANY_REQUESTS, "a record is being read: ask again")
         began_s = time.thread_time()

@@ -1,8 +1,10 @@
 import contextlib
 import http.client
 import json
+import select
 import socket
 import threading
+import time
 from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
@@ -11,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from softsensor.config import parse_config
 from softsensor.daemon.web import api
 from softsensor.daemon.web import status as status_module
-from softsensor.daemon.web.server import LIMITS
+from softsensor.daemon.web.server import LIMITS, MOST_CONNECTIONS, HttpServer
 from softsensor.daemon.web.status import Health
 from softsensor.errors import UserError
 from tests.daemon.web.statuses import alarm, give_record, live_status
@@ -109,19 +111,42 @@ def test_idle_clients_neither_pile_up_threads_nor_lock_out_a_probe(serve):
             client = idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(server.url).port)))
             client.sendall(b"GET /metrics HTTP/1.1\r\nHost: local")
         assert request(server, "/healthz").status == 200
-        assert len(set(threading.enumerate()) - threads) == 1 + LIMITS["threads"]
+        assert len(set(threading.enumerate()) - threads) == 2 + LIMITS["threads"]
         server.stop()
         wait_for(lambda: set(threading.enumerate()) <= threads, "every thread to end")
 
 
-def test_silent_clients_that_take_every_connection_are_dropped(serve, monkeypatch):
-    monkeypatch.setitem(LIMITS, "connection_limit", 6)
-    monkeypatch.setitem(LIMITS, "channel_timeout", 0)
+def test_more_busy_clients_than_there_are_connections_lock_out_no_probe(serve, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(api, "detail", lambda _: released.wait() and b"{}")
+    monkeypatch.setattr("softsensor.daemon.web.server._REST_S", 0)
     server = serve(live_status())
-    with contextlib.ExitStack() as idle:
-        for _ in range(5):
-            idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(server.url).port)))
-        assert request(server, "/healthz").status == 200
+    with contextlib.ExitStack() as busy:
+        busy.callback(released.set)
+        for _ in range(MOST_CONNECTIONS + 50):
+            client = busy.enter_context(socket.create_connection(("127.0.0.1", urlsplit(server.url).port)))
+            client.sendall(b"GET /api/sensors/reheat HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert [request(server, path).status for path in ("/healthz", "/readyz")] == [200, 200]
+    assert request(server, "/api/sensors").status == 200
+
+
+def test_a_client_that_connects_just_as_a_silent_one_is_dropped_is_answered(monkeypatch):
+    def application(_request, start_response):
+        start_response("200 OK", [])
+        return [b""]
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    with (
+        contextlib.closing(HttpServer(application, listener)) as server,
+        socket.create_connection(listener.getsockname()) as silent,
+    ):
+        server.poll(60)
+        later = time.time() + 2 * LIMITS["channel_timeout"]
+        monkeypatch.setattr(time, "time", lambda: later)
+        with socket.create_connection(listener.getsockname()) as client:
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            wait_for(lambda: server.poll(0) or select.select([client], [], [], 0)[0], "an answer")
+            assert (client.recv(15), silent.recv(1)) == (b"HTTP/1.0 200 OK", b"")
 
 
 def test_a_long_record_is_read_a_little_at_a_time(serve, tmp_path, monkeypatch):
