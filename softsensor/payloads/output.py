@@ -66,9 +66,13 @@ def abridged(message: Message) -> Message:
         for key in _DETAILS & part.keys():
             del part[key]
     for key in ("message", "reason"):
-        if len(body.get(key, "")) > _ABRIDGED_TEXT:
-            body[key] = body[key][:_ABRIDGED_TEXT] + "..."
+        if key in body:
+            body[key] = abridged_text(body[key])
     return Message(message.topic, _encode(body), message.retain)
+
+
+def abridged_text(text: str) -> str:
+    return text if len(text) <= _ABRIDGED_TEXT else text[:_ABRIDGED_TEXT] + "..."
 
 
 def prediction_body(prediction: Prediction) -> dict[str, Any]:

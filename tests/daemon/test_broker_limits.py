@@ -71,7 +71,7 @@ def test_on_nats_a_backlog_survives_a_stop_and_a_tag_with_a_dot_blocks_nothing(n
 def test_an_alarm_past_the_size_limit_is_abridged_and_blocks_nothing(
     protocol, limit, start_mosquitto, connect, thread_daemon, caplog, monkeypatch
 ):
-    monkeypatch.setattr("softsensor.daemon.mqtt.publisher._STRIKES", 2)
+    monkeypatch.setattr("softsensor.daemon.mqtt.publisher.STRIKES", 2)
     broker = start_mosquitto(f"{limit} 400")
     text = config_text(broker.url, sensor_table(horizons=["0s"]), mqtt=f'protocol = "{protocol}"')
     client, daemon = connect(broker), thread_daemon(text).start().wait_online()

@@ -11,8 +11,8 @@ from tests.payloads.common import START_MS
 SENSOR = SensorConfig("reheat", "rh_temp", ("load",), horizons=(0, 300_000), tags={"rh_temp": TagConfig(unit="°C")})
 
 
-def edge_node():
-    return EdgeNode(SparkplugOutputConfig("plant", "softsensor"), [SENSOR])
+def edge_node(**options):
+    return EdgeNode(SparkplugOutputConfig("plant", "softsensor"), [SENSOR], **options)
 
 
 def prediction(value=540.25, time_ms=START_MS):

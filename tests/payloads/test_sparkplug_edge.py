@@ -60,3 +60,12 @@ def test_an_alarm_kind_stays_active_until_its_last_tag_clears():
     standing = values_in(node.births(START_MS)[1])
     assert (standing["Alarm/sensor_fault/Active"], standing["Alarm/sensor_fault/Message"]) == (True, "spray is frozen")
     assert values_in(node.update(alarm("spray", active=False), START_MS))["Alarm/sensor_fault/Active"] is False
+
+
+def test_a_change_that_fits_in_no_form_ends_its_device_until_the_next_births():
+    node = edge_node(fits=lambda message: "DDATA" not in message.topic)
+    node.births(START_MS)
+    death = node.update(prediction(), START_MS)
+    assert (death.topic, wire.read_payload(death.payload).seq) == ("spBv1.0/plant/DDEATH/softsensor/reheat", 2)
+    assert node.update(prediction(1.0), START_MS) is None
+    assert values_in(node.births(START_MS)[1])["Prediction/0s/Value"] == 1.0

@@ -103,6 +103,10 @@ class Client:
         """How many QoS 1 messages may await their `Published` event."""
         return self._live_connection().send_window
 
+    @property
+    def awaits_ping(self) -> bool:
+        return self._live_connection().awaits_ping
+
     def poll(self, timeout: float, wake: Sequence[Any] = ()) -> list[Event]:
         """Sends, then waits up to `timeout` seconds for events, or until a socket in `wake` is readable."""
         if self._connection is None and time.monotonic() >= self._retry_at:
@@ -134,6 +138,10 @@ class Client:
     def publish(self, message: Message, qos: int = 1) -> int:
         """Queues a message while `connected`, and returns the `mid` of its `Published` event."""
         return self._live_connection().publish(message, qos)
+
+    def ping(self) -> None:
+        """Once `awaits_ping` is false again, the broker has taken all that went before, also at QoS 0."""
+        self._live_connection().ping()
 
     def unsubscribe(self, topics: list[str]) -> None:
         self._live_connection().unsubscribe(topics)

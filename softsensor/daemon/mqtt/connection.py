@@ -131,6 +131,10 @@ class Connection:
     def sent_login(self) -> bool:
         return self._dialled.done() and self._dialled.exception() is None
 
+    @property
+    def awaits_ping(self) -> bool:
+        return self._transport.unanswered_pings > 0
+
     def poll(self, timeout: float, wake: Sequence[Any]) -> list[Event]:
         """Waits for events. `failure` is set once the connection is of no more use."""
         try:
@@ -178,6 +182,9 @@ class Connection:
 
     def acknowledge(self, mids: list[int]) -> None:
         self._transport.acknowledge(mids)
+
+    def ping(self) -> None:
+        self._transport.ping()
 
     def flush(self) -> None:
         """Sends what was queued, in as few TCP segments as it fits."""

@@ -20,9 +20,9 @@ from softsensor.storage.outbox import Outbox
 # Twice the default keep-alive: the connection is alive, yet the broker does nothing.
 _CONFIRMATION_S = 60.0
 # No network fails this often in a row between a canary and the confirmation of the same message.
-_STRIKES = 3
+STRIKES = 3
 # Then what the broker hung up on is tried again, in case it has been mended.
-_REFUSAL_EXPIRY_S = 3600.0
+REFUSAL_EXPIRY_S = 3600.0
 _HANGS_UP = "it hangs up"
 
 
@@ -46,7 +46,7 @@ class _Refusals:
 
     def add(self, message: Message, now: float) -> None:
         self._smallest[message.topic] = len(message.payload)
-        self._forget_at = min(self._forget_at, now + _REFUSAL_EXPIRY_S)
+        self._forget_at = min(self._forget_at, now + REFUSAL_EXPIRY_S)
 
     def age(self, now: float) -> None:
         if now >= self._forget_at:
@@ -115,7 +115,7 @@ class Publisher:
         # Notices pile up under one key while a connection is dying, and it is still only one connection.
         for key, form in {outgoing.key: form for outgoing, form in self._in_flight.values()}.items():
             self._strikes[key] += 1
-            if self._strikes[key] >= _STRIKES:
+            if self._strikes[key] >= STRIKES:
                 self._refusals.add(form, now)
                 self._strikes[key] = 1
         self._notices.clear()

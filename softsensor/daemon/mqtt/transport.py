@@ -26,6 +26,7 @@ class Transport(paho.Client):
     on_received: Callable[[str, bytes, bool, int], None]
     # Mosquitto refuses a message past `message_size_limit` with a code that MQTT 5 does not allow in that answer.
     was_refused = False
+    unanswered_pings = 0
 
     _chunk = io.BytesIO()
     _unread = 0
@@ -39,6 +40,17 @@ class Transport(paho.Client):
         """Queues the PUBACKs as one write."""
         if packets := b"".join([_puback(paho.PUBACK, 2, mid) for mid in mids]):
             self._packet_queue(paho.PUBACK, packets, 0, 1)
+
+    def ping(self) -> None:
+        self._send_pingreq()
+
+    def _send_pingreq(self) -> MQTTErrorCode:
+        self.unanswered_pings += 1
+        return super()._send_pingreq()
+
+    def _handle_pingresp(self) -> MQTTErrorCode:
+        self.unanswered_pings = max(self.unanswered_pings - 1, 0)
+        return super()._handle_pingresp()
 
     def _sock_recv(self, bufsize: int) -> bytes:
         if not self._unread:

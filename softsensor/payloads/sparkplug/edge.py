@@ -1,13 +1,13 @@
 """Outputs as the messages of a Sparkplug edge node, with each sensor as one of its devices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from softsensor.config.sensor import SensorConfig
 from softsensor.config.source import SparkplugOutputConfig
 from softsensor.events import Alarm, AlarmKind, Forecast, Output, Prediction, Quality
 from softsensor.payloads.limits import BadPayload
-from softsensor.payloads.output import Message
+from softsensor.payloads.output import Message, abridged_text
 from softsensor.payloads.sparkplug import wire
 from softsensor.payloads.sparkplug.wire import DataType, Topic
 from softsensor.times import format_duration
@@ -37,6 +37,15 @@ class _SensorDevice:
         self.times_ms.update(dict.fromkeys(changed, output.time_ms))
         return changed
 
+    def payload(self, names: Iterable[str], now_ms: int, with_units: bool = False) -> Any:
+        payload = wire.Payload(timestamp=now_ms)
+        for name in names:
+            metric = payload.metrics.add(name=name.encode(), timestamp=max(self.times_ms.get(name, now_ms), 0))
+            _set_value(metric, self.values[name])
+            if with_units and metric.datatype == DataType.DOUBLE and self.unit:
+                _set_property(metric, b"engUnit", type=DataType.STRING, string_value=self.unit.encode())
+        return payload
+
     def _prediction_values(self, quality: Quality, reason: str, forecasts: Sequence[Forecast]) -> dict[str, _Value]:
         values: dict[str, _Value] = {"Quality": quality.value, "Reason": reason}
         by_horizon = {forecast.horizon_ms: forecast for forecast in forecasts}
@@ -60,9 +69,20 @@ class _SensorDevice:
 
 
 class EdgeNode:
-    """Metrics are sent by name, so a host that missed the births can still read them."""
+    """Metrics are sent by name, so a host that missed the births can still read them.
 
-    def __init__(self, config: SparkplugOutputConfig, sensors: Sequence[SensorConfig]) -> None:
+    A message that `fits` refuses goes with its texts cut short. Failing that, its device is left out until the next
+    births, since Sparkplug allows no birth in parts.
+    """
+
+    def __init__(
+        self,
+        config: SparkplugOutputConfig,
+        sensors: Sequence[SensorConfig],
+        fits: Callable[[Message], bool] = lambda _: True,
+    ) -> None:
+        self.left_out: set[str] = set()
+        self._fits = fits
         self._config = config
         self._devices = {sensor.name: _SensorDevice(sensor) for sensor in sensors}
         self._session = 0
@@ -80,37 +100,42 @@ class EdgeNode:
         return Message(self._topic("NDEATH"), payload.SerializeToString())
 
     def births(self, now_ms: int) -> list[Message]:
-        self._sequence = 0
-        payload = self._next_payload(now_ms)
+        """The smallest first, so that the first which a broker hangs up on is the nearest to its limit."""
+        self._sequence, self.left_out = 0, set()
+        payload = wire.Payload(timestamp=now_ms)
         self._add_session(payload)
         payload.metrics.add(name=wire.REBIRTH, timestamp=now_ms, datatype=DataType.BOOLEAN, boolean_value=False)
-        return [
-            Message(self._topic("NBIRTH"), payload.SerializeToString()),
-            *(self._message("DBIRTH", name, list(device.values), now_ms) for name, device in self._devices.items()),
-        ]
+        if (first := self._in_sequence("NBIRTH", "", payload)) is None:
+            self.left_out = set(self._devices)
+            return []
+        payloads = {name: each.payload(each.values, now_ms, with_units=True) for name, each in self._devices.items()}
+        by_size = sorted(payloads, key=lambda name: len(name.encode()) + payloads[name].ByteSize())
+        return [first, *filter(None, (self._in_sequence("DBIRTH", name, payloads[name]) for name in by_size))]
 
     def update(self, output: Output, now_ms: int) -> Message | None:
         """The message for what changed. If it cannot be sent, the next births tell the same."""
-        changed = output.sensor in self._devices and self._devices[output.sensor].update(output)
-        return self._message("DDATA", output.sensor, changed, now_ms) if changed else None
+        name, device = output.sensor, self._devices.get(output.sensor)
+        if device is None or not (changed := device.update(output)) or name in self.left_out:
+            return None
+        data = self._in_sequence("DDATA", name, device.payload(changed, now_ms))
+        return data or self._in_sequence("DDEATH", name, wire.Payload(timestamp=now_ms))
 
-    def _message(self, kind: str, sensor: str, names: list[str], now_ms: int) -> Message:
-        device, payload = self._devices[sensor], self._next_payload(now_ms)
-        for name in names:
-            metric = payload.metrics.add(name=name.encode(), timestamp=max(device.times_ms.get(name, now_ms), 0))
-            _set_value(metric, device.values[name])
-            if kind == "DBIRTH" and metric.datatype == DataType.DOUBLE and device.unit:
-                _set_property(metric, b"engUnit", type=DataType.STRING, string_value=device.unit.encode())
-        return Message(self._topic(kind, sensor), payload.SerializeToString())
+    def _in_sequence(self, kind: str, device: str, payload: Any) -> Message | None:
+        """Only a message that fits takes a number: a host would answer a gap by asking for the births again."""
+        payload.seq = self._sequence
+        for _ in range(2):
+            if self._fits(message := Message(self._topic(kind, device), payload.SerializeToString())):
+                self._sequence = (self._sequence + 1) % wire.SEQUENCE_SIZE
+                return message
+            for metric in payload.metrics:
+                if metric.string_value:
+                    metric.string_value = abridged_text(metric.string_value.decode()).encode()
+        self.left_out.add(device)
+        return None
 
     def _add_session(self, payload: Any) -> None:
         metric = payload.metrics.add(name=wire.BIRTH_DEATH_SEQUENCE, timestamp=payload.timestamp)
         metric.datatype, metric.long_value = DataType.INT64, self._session
-
-    def _next_payload(self, now_ms: int) -> Any:
-        payload = wire.Payload(timestamp=now_ms, seq=self._sequence)
-        self._sequence = (self._sequence + 1) % wire.SEQUENCE_SIZE
-        return payload
 
     def _topic(self, kind: str, device: str = "") -> str:
         return str(Topic(self._config.group, kind, self._config.node, device))
