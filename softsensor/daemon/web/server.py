@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 from urllib.parse import parse_qsl, urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -60,7 +60,7 @@ class HttpServer:
     def __init__(self, application: WSGIApplication, listener: socket.socket) -> None:
         self._sockets: dict[int, Any] = {}
         options = {"ident": "softsensor", "log_socket_errors": False, **LIMITS}
-        self._server: Any = create_server(application, self._sockets, sockets=[listener], **options)
+        self._server = cast(Any, create_server(application, self._sockets, sockets=[listener], **options))
         self._server.add_task = self._dispatch
         # Waitress would close silent connections in the middle of a poll. One that it accepts in the same poll gets a
         # closed one's descriptor, with the error that the poll found on that, and is reset.
