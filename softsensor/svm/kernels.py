@@ -8,7 +8,7 @@
 
 import ctypes
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -88,15 +88,24 @@ class Kernel:
         others = rows if Z is None else as_rows("Z", Z)
         if others.shape[1] != rows.shape[1]:
             raise unusable("Z", others, rows.shape[1])
-        w = holding(others)
-        self.install(w)
-        matrix = np.empty((len(rows), w.extent))
-        batch.tabulate(ctypes.addressof(w), rows, matrix)
+        matrix = self.against(others)(rows)
         if not np.isfinite(matrix).all():
-            raise unusable("X", np.vstack([rows, others]), w.features)
+            raise unusable("X", np.vstack([rows, others]), rows.shape[1])
         if Z is None:
             matrix[np.diag_indices(len(rows))] += self._white
-        return np.ascontiguousarray(matrix[:, : len(others)])
+        return matrix
+
+    def against(self, others: Floats) -> Callable[[Floats], Floats]:
+        """The kernel between any rows and these, prepared once for many calls. It checks nothing."""
+        w = holding(others)
+        self.install(w)
+
+        def tabulate(rows: Floats) -> Floats:
+            matrix = np.empty((len(rows), w.extent))
+            batch.tabulate(ctypes.addressof(w), rows, matrix)
+            return np.ascontiguousarray(matrix[:, : w.held])
+
+        return tabulate
 
     def install(self, w: Workspace) -> None:
         """Write the tables from which compiled code evaluates this kernel."""
