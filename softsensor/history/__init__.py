@@ -1,4 +1,9 @@
-"""One reader for historian exports, as engineers save them, and for data frames."""
+"""One reader for historian exports, as engineers save them, and for data frames.
+
+files or a frame ─ tables/ ─ layout/ ─ scan ─ export ─ assemble ─ joining ─ History
+
+`reader.py` takes those steps. `timestamps/`, `numbers.py`, `quality.py` and `words.py` know the spellings of cells.
+"""
 
 from collections.abc import Iterable
 from os import PathLike
@@ -6,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from softsensor.errors import require_extra
-from softsensor.history.clock import parse_time
 from softsensor.history.joining import join
 from softsensor.history.series import History, Series
+from softsensor.history.timestamps.zones import parse_time
 
 __all__ = ["History", "Series", "from_frame", "join", "parse_time", "read_history"]
 
@@ -36,7 +41,7 @@ def from_frame(
 ) -> History:
     """Read a pandas or polars frame as the same table would be read from a file. NaN and null are no reading."""
     require_extra("history")
-    from softsensor.history.frames import table_of_frame
     from softsensor.history.reader import Reader
+    from softsensor.history.tables.frames import table_of_frame
 
     return Reader(timezone, layout=layout, time_format=time_format).read_table(table_of_frame(frame))

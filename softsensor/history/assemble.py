@@ -1,8 +1,10 @@
-"""From a scanned table to each tag's readings in time order."""
+"""From a scanned table to each tag's readings in time order, once the whole export has shown its conventions."""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
 
@@ -10,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softsensor.errors import UserError
-from softsensor.history.cells import Cells, Interpreter
-from softsensor.history.clock import refuse_unexplained_clock_change
+from softsensor.history import words
 from softsensor.history.export import Export
 from softsensor.history.instants import NO_TIME, Calendar, cite_row, direction
-from softsensor.history.layout import Section
-from softsensor.history.numbers import Kind
+from softsensor.history.layout.roles import TimeAxis, ValueColumn
+from softsensor.history.numbers import DOUBTFUL, Kind, Kinds, proven_mark
 from softsensor.history.scan import Scan
 from softsensor.history.series import MAX_BAD_EXAMPLES, BadCell, Series, too_many
+from softsensor.history.timestamps.clock import refuse_unexplained_clock_change
 from softsensor.history.wording import counted, listed
 from softsensor.state import Flags, Floats, Ints
 from softsensor.times import format_time
@@ -26,7 +28,21 @@ _WINCC_MARKER = re.compile(r"\$RT_\w+\$")
 _PLACES_NAMED = 3
 
 
+@dataclass(frozen=True)
+class Cells:
+    """One column of values. Where `kinds` says TEXT, the value is a position in the file's texts."""
+
+    values: Floats
+    kinds: Kinds
+    marks: dict[int, NDArray[np.integer]]  # by quality column
+
+    def __getitem__(self, rows: Ints | slice) -> "Cells":
+        return Cells(self.values[rows], self.kinds[rows], {index: ids[rows] for index, ids in self.marks.items()})
+
+
 class Assembly:
+    """One table's tags."""
+
     def __init__(self, scan: Scan, export: Export, zone: tzinfo | None, among_files: bool) -> None:
         self._scan, self._export, self._notes = scan, export, scan.notes
         self._file = scan.file if among_files else None
@@ -35,7 +51,7 @@ class Assembly:
         self._conflicts: list[tuple[str, Ints]] = []
 
     def tags(self) -> dict[str, Series]:
-        tags = {name: series for section in self._scan.layout.sections for name, series in self._section(section)}
+        tags = {name: series for axis in self._scan.layout.axes for name, series in self._axis(axis)}
         if self._conflicts:
             rows = np.unique(np.concatenate([rows for _, rows in self._conflicts]))
             self._notes.append(
@@ -45,18 +61,18 @@ class Assembly:
             )
         return tags
 
-    def _section(self, section: Section) -> Iterator[tuple[str, Series]]:
-        time_ms = self._calendar.instants(section.time, self._tags)
+    def _axis(self, axis: TimeAxis) -> Iterator[tuple[str, Series]]:
+        time_ms = self._calendar.instants(axis.time, self._tags)
         timed = time_ms != NO_TIME
-        self._report_untimed(section, timed)
-        local = self._calendar.is_local(section.time)
+        self._report_untimed(axis, timed)
+        local = self._calendar.is_local(axis.time)
         for name in ("dates", "clock_ms"):
-            self._scan.take(name, section.time.parts[0])
-        columns = {value: self._interpreter.cells(value, timed) for value in section.values if self._tags is not None}
+            self._scan.take(name, axis.time.parts[0])
+        columns = {value: self._interpreter.cells(value, timed) for value in axis.values if self._tags is not None}
         for tag, rows in self._rows_by_tag(timed, time_ms):
             rows = self._in_time_order(rows.astype(np.intp), time_ms, local)
             times = time_ms[rows]
-            for value in section.values:
+            for value in axis.values:
                 cells = columns.get(value) or self._interpreter.cells(value, timed)
                 name = f"{tag} {value.name}".strip()
                 yield name, self._series(name, self._scan.units.get(tag, value.unit), times, rows, cells[rows])
@@ -129,13 +145,13 @@ class Assembly:
         last = np.append(~repeated, True)
         return time_ms[last], values[last]
 
-    def _report_untimed(self, section: Section, timed: Flags) -> None:
+    def _report_untimed(self, axis: TimeAxis, timed: Flags) -> None:
         rows = np.flatnonzero(~timed)
         has_number = np.zeros(len(rows), np.bool_)
-        for value in section.values:
+        for value in axis.values:
             has_number |= self._scan.get("kinds", value.indexes[0])[rows] < Kind.EMPTY
         if has_number.any():
-            cite = partial(cite_row, self._scan, section.time)
+            cite = partial(cite_row, self._scan, axis.time)
             self._leave_out(rows[has_number], len(timed), "a readable time", "--time-format", cite)
 
     def _leave_out(
@@ -145,3 +161,66 @@ class Assembly:
         if too_many(len(rows), total):
             raise UserError(f"{len(rows):,} rows lack {lacking}: {places}. If they do have one, pass {option}")
         self._notes.append(f"{counted(len(rows), 'row')} without {lacking} left out: {places}")
+
+
+class Interpreter:
+    """Applies the export's decimal mark and quality codes to a table's cells."""
+
+    def __init__(self, scan: Scan, export: Export) -> None:
+        self._scan, self._export = scan, export
+        self._texts, self._marks = scan.texts.texts(), scan.marks.texts()
+        self._switches = np.array([_switch_position(text) for text in self._texts])
+        self._good_marks = {index: export.are_good(scan, column) for index, column in scan.qualities.items()}
+
+    def cells(self, column: ValueColumn, timed: Flags) -> Cells:
+        values, kinds = (self._scan.take(name, column.indexes[0]) for name in ("values", "kinds"))
+        for mark, kind in DOUBTFUL.items():
+            doubtful = (kinds == kind) & timed
+            if doubtful.any() and self._decimal_mark(column, mark, int(doubtful.argmax()), values) != mark:
+                values[doubtful] = np.rint(values[doubtful] * 1000)
+        return Cells(values, kinds, {one.index: self._scan.get("marks", one.index) for one in column.qualities})
+
+    def judge(self, cells: Cells) -> tuple[Floats, Flags, Flags]:
+        """One tag's values, which of them are good, and which cells are bad. An empty cell is neither."""
+        values, numbers, texts = cells.values, cells.kinds < Kind.EMPTY, cells.kinds == Kind.TEXT
+        if texts.any() and np.isin(values[numbers], (0, 1)).all():
+            # "Off" is a reading of a switch, but among temperatures it is a status word.
+            positions = self._switches[values[texts].astype(np.intp)]
+            if 2 * np.isfinite(positions).sum() >= numbers.sum():
+                values, numbers = values.copy(), numbers.copy()
+                values[texts], numbers[texts] = positions, np.isfinite(positions)
+        good = numbers
+        for index, ids in cells.marks.items():
+            good = good & self._good_marks[index][ids]
+        return values, good, ~good & (cells.kinds != Kind.EMPTY)
+
+    def describe(self, cells: Cells, row: int) -> str:
+        """What is written in a bad cell."""
+        if cells.kinds[row] == Kind.TEXT:
+            return self._texts[int(cells.values[row])]
+        index = next(index for index, ids in cells.marks.items() if not self._good_marks[index][ids[row]])
+        return (
+            f"{cells.values[row]:g} with {self._scan.qualities[index].name} {self._marks[cells.marks[index][row]][:60]}"
+        )
+
+    def _decimal_mark(self, column: ValueColumn, written: str, row: int, values: Floats) -> str:
+        if self._export.decimal_comma is not None:
+            return "," if self._export.decimal_comma else "."
+        table, own = self._scan.table, self._scan.readers[column.indexes[0]].marks
+        whole = self._export.decimal_marks
+        # A sheet's true numbers say nothing about what was typed as text in its other columns.
+        others = Counter[str]() if table.sheet is not None else whole
+        if mark := proven_mark(own) or (not own.total() and proven_mark(others)):
+            return mark
+        if written == "." and not own[","] and (table.separator == "," or (table.separator != ";" and not whole[","])):
+            return "."
+        text = f"{values[row]:.3f}".replace(".", written)
+        raise UserError(
+            f"{self._scan.place(row)}, column {column.name or self._scan.layout.names[column.indexes[0]]!r}: "
+            f"{text!r} may be {values[row]:g} or {values[row] * 1000:.0f}: pass --decimal-comma or --decimal-point"
+        )
+
+
+def _switch_position(text: str) -> float:
+    word = text.casefold()
+    return 1.0 if word in words.ON else 0.0 if word in words.OFF else np.nan

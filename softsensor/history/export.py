@@ -3,75 +3,17 @@
 The file of the 13th explains the dates of the 1st, and a good day shows that another day's quality of 0 is bad.
 """
 
-import re
 from collections import Counter, defaultdict
 
 import numpy as np
 
-from softsensor.history import quality, words
-from softsensor.history.columns import survey
+from softsensor.history import quality
 from softsensor.history.instants import date_order
-from softsensor.history.layout import Layout, QualityColumn
-from softsensor.history.long import long_layout
+from softsensor.history.layout.roles import QualityColumn
 from softsensor.history.scan import Scan
-from softsensor.history.table import Table
-from softsensor.history.wide import wide_layout
 from softsensor.state import Flags
 
-# About what the first block of one large file holds, from which its layout is found.
-_ROWS_SETTLING_A_LAYOUT = 20_000
-_ROWS_PER_COUNT = 2**20
-
-
-class Layouts:
-    """Finds the layouts of tables in turn. Those with one header get the layout that explains most columns."""
-
-    def __init__(self) -> None:
-        self.revised = False  # whether an earlier table got a poorer one
-        self._fullest: dict[tuple[object, ...], Layout] = {}
-        self._last: tuple[Layout, list[object]] | None = None
-        self._rows_alike = 0
-
-    def of(self, table: Table) -> Layout | None:
-        if self._last and self._rows_alike >= _ROWS_SETTLING_A_LAYOUT:
-            layout, beginning = self._last
-            if beginning == _beginning(table, layout):
-                return layout
-        if not (columns := survey(table)):
-            return None
-        own = long_layout(columns) or wide_layout(columns)
-        header = (table.separator, own.start, *own.names, *(section.time for section in own.sections))
-        known = self._fullest.setdefault(header, own)
-        if _explains_more(own, known):
-            self._fullest[header], self.revised = own, True
-        layout = known if _explains_more(known, own) else own
-        is_alike = self._last and self._last[0] == layout and layout.start and not _may_hide_a_quality(layout)
-        self._rows_alike = self._rows_alike + len(table.first) if is_alike else 0
-        self._last = layout, _beginning(table, layout)
-        return layout
-
-
-def _beginning(table: Table, layout: Layout) -> list[object]:
-    """The rows above the data, and how the first times are spelled."""
-    first = table.first[layout.start : layout.start + 1]
-    times = [cell for section in layout.sections for column in section.time.columns for cell in first.column(column)]
-    above = table.first.cells[: layout.start].rows()
-    return [table.separator, table.sheet, above, [re.sub(r"\d+", "0", time) for time in times]]
-
-
-def _explains_more(layout: Layout, other: Layout) -> bool:
-    """Whether it has found further columns that name or judge the same values."""
-    own, others = (
-        {*one.tag_columns, *(column.index for value in one.values for column in value.qualities)}
-        for one in (layout, other)
-    )
-    return own > others and {value.name for value in layout.values} <= {"", *(value.name for value in other.values)}
-
-
-def _may_hide_a_quality(layout: Layout) -> bool:
-    """A status passes for a tag until the day when it reports a failure."""
-    names = [words.fold(value.name) for value in layout.values]
-    return any(quality.marks_named(name) or quality.named_after(name) for name in names)
+_ROWS_PER_COUNT = 2**20  # bincount widens what it is given to 8 bytes a row
 
 
 def exports_of(scans: list[Scan]) -> list[list[Scan]]:
@@ -103,7 +45,7 @@ class Export:
             texts = scan.marks.texts()
             for index, column in scan.qualities.items():
                 ids = scan.get("marks", index)
-                for part in np.array_split(ids, 1 + len(ids) // _ROWS_PER_COUNT):  # bincount widens what it is given
+                for part in np.array_split(ids, 1 + len(ids) // _ROWS_PER_COUNT):
                     counts = enumerate(np.bincount(part).tolist())
                     self._counts[_scheme(scan, column)].update({texts[at]: count for at, count in counts if count})
         self._good = {scheme: quality.good_marks(scheme[0], counts) for scheme, counts in self._counts.items()}

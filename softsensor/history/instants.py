@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softsensor.errors import UserError
-from softsensor.history import clock
-from softsensor.history.dates import (
+from softsensor.history.scan import Scan
+from softsensor.history.timestamps import clock
+from softsensor.history.timestamps.dates import (
     Order,
     WrittenDate,
     choose_order,
@@ -15,16 +16,15 @@ from softsensor.history.dates import (
     parse_date,
     refuse_swapped_days,
 )
-from softsensor.history.scan import Scan
-from softsensor.history.stamps import TimeColumns
-from softsensor.history.zones import zone_of_mention
+from softsensor.history.timestamps.stamps import TimeColumns
+from softsensor.history.timestamps.zones import zone_of_mention
 from softsensor.state import Flags, Ints
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
 
 NO_TIME = np.iinfo(np.int64).min
 _NOON_MS = 12 * HOUR_MS
 _MOST_OFFSETS, _LARGEST_OFFSET_MS = 3, 14 * HOUR_MS  # UTC, winter and summer; Kiribati
-_ROWS_SHOWING_ORDER = 100_000
+_ROWS_SHOWING_ORDER = 100_000  # they show it as well as millions, which would take seconds to sort
 
 
 def date_order(scans: list[Scan], day_first: bool | None) -> Order:
@@ -61,7 +61,7 @@ class Calendar:
         """For the times that state no offset: the user's zone, or the one that the table's title names, or UTC."""
         scan, mention = self._scan, self._scan.mentioned_zone
         local = {index: one for index, one in enumerate(self._dates) if one and one.offset_ms is None}
-        if not local or all(section.time.offset_ms is not None for section in scan.layout.sections):
+        if not local or all(axis.time.offset_ms is not None for axis in scan.layout.axes):
             return given or UTC
         titled = zone_of_mention(mention) if mention else None
         if given and titled and str(given) != str(titled):
@@ -206,9 +206,9 @@ def cite_row(scan: Scan, time: TimeColumns, row: int) -> str:
 
 def _cite_date(scan: Scan, index: int) -> str:
     return next(
-        cite_row(scan, section.time, int(rows.argmax()))
-        for section in scan.layout.sections
-        if (rows := scan.get("dates", section.time.parts[0]) == index).any()
+        cite_row(scan, axis.time, int(rows.argmax()))
+        for axis in scan.layout.axes
+        if (rows := scan.get("dates", axis.time.parts[0]) == index).any()
     )
 
 

@@ -9,15 +9,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from softsensor.history import words
-from softsensor.history.table import Vocabulary
+from softsensor.history.tables.table import Vocabulary
 from softsensor.state import Flags, Floats
 
 Kinds = NDArray[np.int8]
 
 # One stray 12,5 does not outweigh a column of points.
 _DECISIVE_MAJORITY = 10
-_MAX_TEXT_CHARS = 60
-_MAX_DISTINCT_TEXTS = 100_000
+_MAX_TEXT_CHARS = 60  # of a bad cell: enough to recognise it in a warning
+_MAX_DISTINCT_TEXTS = 100_000  # bounds the memory that a column of remarks takes
 _PLAIN_CHARACTERS = dict(zip("０１２３４５６７８９．，＋－−–\u00a0\u2009\u202f", "0123456789.,+---   ", strict=True))
 _RESPELLINGS = (
     (r"""^(?:'|=")([^"]*)"?$""", "${1}"),  # as spreadsheets keep a number as text

@@ -12,7 +12,7 @@ _SIEMENS_GOOD = range(128, 220)
 _WONDERWARE_INITIAL_VALUE = 133
 _FULL_CONFIDENCE = 100
 _GOOD_SOMEWHERE = (0, 1, 3, _FULL_CONFIDENCE, 128, 192)
-_MAX_DISTINCT_CODES = 30
+_MAX_DISTINCT_CODES = 30  # a historian uses a handful; more are measurements
 _PI_CODES = range(193, 321)
 _PI_STATES = ("ptcreated", "iotimeout", "shutdown", "nodata", "commfail", "scanoff", "configure", "calcfailed")
 

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import IO
 
 from softsensor.errors import UserError
-from softsensor.history import declared, files, text_file
 from softsensor.history.assemble import Assembly
-from softsensor.history.export import Export, Layouts, exports_of
-from softsensor.history.frames import table_of_parquet
+from softsensor.history.export import Export, exports_of
 from softsensor.history.joining import join, join_sheets
+from softsensor.history.layout import declared
+from softsensor.history.layout.finder import LayoutFinder
 from softsensor.history.scan import Scan
 from softsensor.history.series import History, Series
-from softsensor.history.table import NoHistory, Table
+from softsensor.history.tables import files, text_file
+from softsensor.history.tables.frames import table_of_parquet
+from softsensor.history.tables.table import NoHistory, Table
+from softsensor.history.timestamps.zones import find_zone
 from softsensor.history.wording import counted, listed
-from softsensor.history.zones import find_zone
 
 _WORKBOOKS = (files.ZIP, b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
@@ -25,7 +27,7 @@ _EXPECTED = (
     "a history needs a header, then rows that each have a date and time, such as 2026-01-31 14:30, and values. "
     "If it has them, name the columns with --layout, or the spelling of the times with --time-format"
 )
-_MAX_NOTES = 40
+_MAX_NOTES = 40  # a screenful
 
 
 @dataclass
@@ -40,7 +42,7 @@ class Reader:
     encoding: str | None = None
     _notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by file
     _fitted: set[str] = field(default_factory=set)  # the declarations that have fitted a table
-    _layouts: Layouts = field(default_factory=Layouts)
+    _finder: LayoutFinder = field(default_factory=LayoutFinder)
 
     def __post_init__(self) -> None:
         self._zone = None if self.timezone is None else find_zone(self.timezone)
@@ -55,10 +57,10 @@ class Reader:
                 except NoHistory as error:
                     refusals.append(f"{name}: {error}")
                     self._notes[name] = [f"left out: {error.cause}"]
-        if self._layouts.revised:
+        if self._finder.revised:
             scans.clear()
             self._notes.clear()
-            self._layouts.revised = False
+            self._finder.revised = False
             return self.read_files(paths)
         if not scans:
             raise UserError(refusals[0] if refusals else "no history file was given")
@@ -88,7 +90,7 @@ class Reader:
         raise NoHistory("no rows with a time and values were found", advice)
 
     def _scan_workbook(self, name: str, stream: IO[bytes]) -> list[Scan]:
-        from softsensor.history.workbook import sheets_of
+        from softsensor.history.tables.workbook import sheets_of
 
         scans = []
         for table in sheets_of(stream):
@@ -108,7 +110,7 @@ class Reader:
             self._fitted.add("--time-format")
         if self.layout and (layout := declared.layout(table, self.layout)):
             self._fitted.add("--layout")
-        elif not (layout := self._layouts.of(table)):
+        elif not (layout := self._finder.of(table)):
             return None
         return Scan(name, table, layout, self._notes[name])
 

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from softsensor.errors import UserError
 from softsensor.history import words
-from softsensor.history.layout import Layout, Section, ValueColumn, column_name
+from softsensor.history.layout.roles import Layout, TimeAxis, ValueColumn, column_name
 from softsensor.history.numbers import NumberReader, are_numbers
-from softsensor.history.stamps import split_stamps
-from softsensor.history.table import NULLS, Block, Table, Vocabulary, check_cells
+from softsensor.history.tables.table import NULLS, Block, Table, Vocabulary, check_cells
+from softsensor.history.timestamps.stamps import split_stamps
+from softsensor.history.timestamps.zones import mentioned_zone
 from softsensor.history.wording import listed
-from softsensor.history.zones import mentioned_zone
 from softsensor.state import Flags
 
-MAX_TAGS = 20_000
+MAX_TAGS = 20_000  # as many as a wide table may have columns
 # Some programs leave out a row's empty last cells. Rows that are short more rarely than this have lost a cell.
 _RARE = 0.02
 _COLUMNS_NAMED = 20
@@ -68,8 +68,8 @@ class Scan:
         idle = set(range(block.width)) - self.layout.columns - self._unread
         self._unread |= {column for column in idle if (block.column(column) != "").any()}
         self._chunks["lines", 0].append(block.lines)
-        for section in self.layout.sections:
-            self._add_times(block, section)
+        for axis in self.layout.axes:
+            self._add_times(block, axis)
         misaligned = np.flatnonzero(self._misaligned(block))
         for value in self.layout.values:
             self._add_values(block, value, misaligned)
@@ -78,12 +78,12 @@ class Scan:
         if self.layout.tag_columns:
             self._add_tags(block)
 
-    def _add_times(self, block: Block, section: Section) -> None:
-        column = section.time.parts[0]
-        stamps = split_stamps(section.time.texts(block, self._last_dates[column]))
+    def _add_times(self, block: Block, axis: TimeAxis) -> None:
+        column = axis.time.parts[0]
+        stamps = split_stamps(axis.time.texts(block, self._last_dates[column]))
         self._chunks["dates", column].append(self.dates.encode(stamps["date"]))
         self._chunks["clock_ms", column].append(stamps["clock_ms"].to_numpy())
-        if len(section.time.parts) > 1:
+        if len(axis.time.parts) > 1:
             dates = block.column(column)
             self._last_dates[column] = str(dates.filter(dates != "").last() or self._last_dates[column])
 
@@ -148,7 +148,7 @@ class Scan:
     def _without_headers(self, block: Block) -> Block:
         """Joined exports and printed pages repeat their header. One that differs would put values under wrong names."""
         names = self.layout.names
-        column = self.layout.sections[0].time.parts[0]
+        column = self.layout.axes[0].time.parts[0]
         if not words.names_a_time(names[column]) or not self.layout.values:
             return block
         repeats = block.column(column) == names[column]
@@ -165,6 +165,6 @@ class Scan:
 
 def _titles(table: Table, layout: Layout) -> list[str]:
     """The lines above the data. Of the header, only the names of the times, since a tag may be called anything."""
-    times = [column_name(layout.names, column) for section in layout.sections for column in section.time.parts]
+    times = [column_name(layout.names, column) for axis in layout.axes for column in axis.time.parts]
     rows = (table.first.row(row) for row in range(layout.start))
     return times + [" ".join(filter(None, row)) for row in rows if not set(times) <= set(row)]

@@ -16,7 +16,7 @@ from softsensor.times import format_time
 MAX_BAD_EXAMPLES = 100
 _EXAMPLES_IN_A_WARNING = 5
 _TAGS_WITH_A_WARNING = 20
-_STAMPS_PER_BLOCK = 8192
+_STAMPS_PER_BLOCK = 8192  # of readings held as Python's own objects at once: some megabytes
 # Footers, damaged rows and corrections are few. Beyond both of these, a file is not what it was taken for.
 _TOLERATED_ROWS = 5
 _TOLERATED_SHARE = 0.25

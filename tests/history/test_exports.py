@@ -2,7 +2,8 @@
 
 import pytest
 
-from softsensor.history import export, read_history
+from softsensor.history import read_history
+from softsensor.history.layout import finder
 from tests.history.exports import contents, values
 
 
@@ -48,7 +49,7 @@ def test_two_sides_do_not_meet_under_a_bare_name(read_days):
 def test_a_settled_layout_gives_what_looking_at_every_file_does(read_days, monkeypatch):
     days = [*[("a,b", "1,2", "3,4")] * 4, ("b,a", "5,6"), *[("a,a Status", "1,0")] * 3, ("a,a Status", "9,Bad")]
     expected = contents(read_days(*days))
-    monkeypatch.setattr(export, "_ROWS_SETTLING_A_LAYOUT", 1)
+    monkeypatch.setattr(finder, "_ROWS_SETTLING_A_LAYOUT", 1)
     assert contents(read_days(*days)) == expected
 
 

@@ -13,7 +13,8 @@ from click.testing import CliRunner
 
 from softsensor.cli.inspect import inspect
 from softsensor.errors import UserError
-from softsensor.history import files, from_frame, read_history
+from softsensor.history import from_frame, read_history
+from softsensor.history.tables import files
 from tests.history.exports import contents, values
 
 TIMES = pd.date_range("2026-02-11", periods=12, freq="6h")

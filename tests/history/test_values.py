@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from softsensor.errors import UserError
-from softsensor.history import text_file
+from softsensor.history.tables import text_file
 from tests.history.exports import contents, one_column, values
 
 

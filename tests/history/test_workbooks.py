@@ -3,7 +3,7 @@ from datetime import date, datetime, time
 import pytest
 
 from softsensor.errors import UserError
-from softsensor.history import workbook
+from softsensor.history.tables import workbook
 from tests.history.exports import contents, values
 
 A, B = datetime(2022, 3, 27, 23, 59), datetime(2022, 3, 28)

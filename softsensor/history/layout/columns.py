@@ -5,17 +5,17 @@ from functools import cached_property
 import numpy as np
 
 from softsensor.history import quality, words
-from softsensor.history.header import Header, read_header
-from softsensor.history.layout import ValueColumn, column_name
+from softsensor.history.layout.header import Header, read_header
+from softsensor.history.layout.roles import ValueColumn, column_name
+from softsensor.history.layout.time_columns import Head, completed
 from softsensor.history.numbers import are_numbers, unit_suffix
-from softsensor.history.stamps import TimeColumns
-from softsensor.history.table import NULLS, Table
-from softsensor.history.time_columns import Head, completed
+from softsensor.history.tables.table import NULLS, Table
+from softsensor.history.timestamps.stamps import TimeColumns
 
-_MAX_DISTINCT = 1000
+_MAX_DISTINCT = 1000  # far more than a column of codes or units has; each is looked at in Python
 
 
-class Columns:
+class TableColumns:
     def __init__(
         self, table: Table, head: Head, start: int, times: list[TimeColumns], header: Header | None = None
     ) -> None:
@@ -85,9 +85,9 @@ class Columns:
         return ValueColumn((column,), name, "" if unit == "-" else unit, suffix)
 
 
-def survey(table: Table) -> Columns | None:
+def survey(table: Table) -> TableColumns | None:
     """None if the table has no rows with a time and something beside it."""
     head = Head(table)
     times = head.times()
     start = head.first_data_row(times) if times else None
-    return None if start is None else Columns(table, head, start, times)
+    return None if start is None else TableColumns(table, head, start, times)

@@ -7,26 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softsensor.errors import UserError
-from softsensor.history.zones import find_zone
 from softsensor.state import Flags, Ints
 from softsensor.times import DAY_MS, EPOCH, HOUR_MS, MINUTE_MS
 
 _MILLISECOND = timedelta(milliseconds=1)
-_CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
+_CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)  # in either hemisphere
 
 
 def format_offset(offset_ms: int) -> str:
     hours, minutes = divmod(abs(offset_ms) // MINUTE_MS, 60)
     return f"{'-' if offset_ms < 0 else '+'}{hours:02}:{minutes:02}"
-
-
-def parse_time(text: str, timezone: str | None = None) -> int:
-    """An ISO 8601 date or time that the user has typed. Without an offset it is in `timezone`, or else UTC."""
-    try:
-        time = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise UserError(f"{text!r} is not a time: write one such as 2026-01-31 or 2026-01-31T14:30") from None
-    return (time.replace(tzinfo=time.tzinfo or find_zone(timezone or "UTC")) - EPOCH) // _MILLISECOND
 
 
 def midnight_ms(day: date) -> int:

@@ -9,9 +9,9 @@ import polars as pl
 
 from softsensor.history import words
 from softsensor.history.numbers import are_numbers
-from softsensor.history.table import Block
+from softsensor.history.tables.table import Block
 
-_MAX_HEADER_ROWS = 12
+_MAX_HEADER_ROWS = 12  # room for a row for each attribute of a tag: name, description, unit, range and so on
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import polars as pl
 
 from softsensor.errors import UserError
 from softsensor.history import quality
-from softsensor.history.columns import Columns
-from softsensor.history.header import Header, distinguish
-from softsensor.history.layout import Layout, QualityColumn, Section
-from softsensor.history.stamps import ISO, TimeColumns, are_stamps
-from softsensor.history.table import HEAD_ROWS, Block, Table, as_floats
-from softsensor.history.time_columns import Head
+from softsensor.history.layout.columns import TableColumns
+from softsensor.history.layout.header import Header, distinguish
+from softsensor.history.layout.roles import Layout, QualityColumn, TimeAxis
+from softsensor.history.layout.time_columns import Head
+from softsensor.history.tables.table import HEAD_ROWS, Block, Table, as_floats
+from softsensor.history.timestamps.stamps import ISO, TimeColumns, are_stamps
 
 _ROLES = ("time", "tag", "value", "quality", "unit")
 
@@ -33,14 +33,14 @@ def layout(table: Table, declaration: str) -> Layout | None:
     if not stamped.any():
         raise UserError(f"no time below {table.place(head.block.lines[row])} can be read: pass --time-format")
     start = row + 1 + int(stamped.argmax())
-    columns = Columns(table, head, start, [time], Header.of(head.block[row:start], at["time"]))
+    columns = TableColumns(table, head, start, [time], Header.of(head.block[row:start], at["time"]))
     marks = {column: columns.marks(column) or quality.Marks.QUALITY for column in at["quality"]}
     qualities = tuple(QualityColumn(column, columns.name(column), kind) for column, kind in marks.items())
     indexes = at["value"] or [column for column in columns.others if cells[column] not in roles]
     names = [""] if at["tag"] and len(indexes) == 1 else distinguish([*map(columns.name, indexes)], [""] * len(indexes))
     values = (replace(columns.value(i, name), qualities=qualities) for i, name in zip(indexes, names, strict=True))
-    section = Section(columns.times[0], tuple(values))
-    return Layout(start, columns.names, columns.width, (section,), tuple(at["tag"]), next(iter(at["unit"]), None))
+    axis = TimeAxis(columns.times[0], tuple(values))
+    return Layout(start, columns.names, columns.width, (axis,), tuple(at["tag"]), next(iter(at["unit"]), None))
 
 
 def _parse(declaration: str) -> dict[str, str]:

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from softsensor.history.dates import parse_date
-from softsensor.history.table import Block, as_floats
+from softsensor.history.tables.table import Block, as_floats
+from softsensor.history.timestamps.dates import parse_date
 from softsensor.state import Flags, Floats
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
 ISO = "%F %T%.3f"
-_MAX_STAMP_CHARS = 80
+_MAX_STAMP_CHARS = 80  # room for weekday, month and zone in full
 _CLOCK = r"^(.*?[^0-9:]|.*?[0-9]{4}:)??([0-9]{1,2}):([0-9]{1,2})(?::([0-9]{1,2})(?:[.,:]([0-9]+))?)?([^0-9:.].*)?$"
 # Databases and spreadsheets put their day zero before a clock reading that has no date.
 _DAY_ZERO = r"^(?:1899-12-3[01]|1900-01-01|30.12.1899|12/30/1899)[ T]"
@@ -31,7 +31,7 @@ _RESPELLINGS = (
     (r"([0-9]) ?[时時시] ?([0-9]{1,2}) ?[分분]", "${1}:${2}"),
     (r"(?i) ([0-9]{1,2}) ?([ap]m)$", " ${1}:00 ${2}"),
 )
-_SPREADSHEET_EPOCH_DAYS = 25_569
+_SPREADSHEET_EPOCH_DAYS = 25_569  # from 1899-12-30 to 1970
 # Counted times are recognised between 1990 and 2080, which keeps the ways of counting apart.
 _EARLIEST_MS, _LATEST_MS = 7305 * DAY_MS, 40_177 * DAY_MS
 

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from softsensor.history import words
-from softsensor.history.dates import parse_offset
-from softsensor.history.header import Header
+from softsensor.history.layout.header import Header
 from softsensor.history.numbers import are_numbers
-from softsensor.history.stamps import (
+from softsensor.history.tables.table import HEAD_ROWS, Block, Table, as_floats
+from softsensor.history.timestamps.dates import parse_offset
+from softsensor.history.timestamps.stamps import (
     BARE_CLOCK,
     TimeColumns,
     are_clocks,
@@ -17,11 +18,10 @@ from softsensor.history.stamps import (
     spell_counts,
     split_stamps,
 )
-from softsensor.history.table import HEAD_ROWS, Block, Table, as_floats
 from softsensor.state import Flags
 
-_HEAD_CELLS = 200_000
-_MIN_HEAD_ROWS = 50
+_HEAD_CELLS = 200_000  # each meets several patterns, so a wide table shows fewer rows
+_MIN_HEAD_ROWS = 50  # but enough for a header and some readings
 _LIKE_A_DATE = r"\d\D+\d+\D+\d|\d\W*\pL{3,}\W*\d|\pL \d+,? \d"
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from softsensor.history.quality import Marks
-from softsensor.history.stamps import TimeColumns
+from softsensor.history.timestamps.stamps import TimeColumns
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ValueColumn:
 
 
 @dataclass(frozen=True)
-class Section:
+class TimeAxis:
     """A time and the values that it stamps."""
 
     time: TimeColumns
@@ -36,19 +36,19 @@ class Layout:
     start: int  # the first row of data
     names: list[str]  # as in the header
     width: int  # nothing to the right of this has a meaning
-    sections: tuple[Section, ...]
+    axes: tuple[TimeAxis, ...]
     tag_columns: tuple[int, ...] = ()  # in a long table
     unit_column: int | None = None
 
     @cached_property
     def values(self) -> list[ValueColumn]:
-        return [value for section in self.sections for value in section.values]
+        return [value for axis in self.axes for value in axis.values]
 
     @cached_property
     def columns(self) -> set[int]:
         """All that play a part."""
         return {
-            *(column for section in self.sections for column in section.time.columns),
+            *(column for axis in self.axes for column in axis.time.columns),
             *(column for value in self.values for column in value.indexes),
             *(column.index for value in self.values for column in value.qualities),
             *self.tag_columns,

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 from softsensor.errors import UserError
 from softsensor.history import quality, words
-from softsensor.history.columns import Columns
-from softsensor.history.header import distinguish
-from softsensor.history.layout import Layout, QualityColumn, Section
-from softsensor.history.stamps import TimeColumns
-from softsensor.history.time_columns import best_of
+from softsensor.history.layout.columns import TableColumns
+from softsensor.history.layout.header import distinguish
+from softsensor.history.layout.roles import Layout, QualityColumn, TimeAxis
+from softsensor.history.layout.time_columns import best_of
+from softsensor.history.timestamps.stamps import TimeColumns
 
 
 @dataclass(frozen=True)
@@ -21,20 +21,17 @@ class _Judge:
     subject: int | None  # None: the whole row
 
 
-def wide_layout(columns: Columns) -> Layout:
+def wide_layout(columns: TableColumns) -> Layout:
     groups = _groups(columns)
-    sections = [_section(columns, time, members, paired=len(groups) > 1) for time, members in groups]
-    values = [value for section in sections for value in section.values]
+    axes = [_axis(columns, time, members, paired=len(groups) > 1) for time, members in groups]
+    values = [value for axis in axes for value in axis.values]
     above = [columns.header.group(value.indexes[0], 0) for value in values]
     names = iter(distinguish([value.name for value in values], above))
-    sections = [
-        replace(section, values=tuple(replace(value, name=next(names)) for value in section.values))
-        for section in sections
-    ]
-    return Layout(columns.start, columns.names, columns.width, tuple(sections))
+    axes = [replace(axis, values=tuple(replace(value, name=next(names)) for value in axis.values)) for axis in axes]
+    return Layout(columns.start, columns.names, columns.width, tuple(axes))
 
 
-def _groups(columns: Columns) -> list[tuple[TimeColumns, list[int]]]:
+def _groups(columns: TableColumns) -> list[tuple[TimeColumns, list[int]]]:
     """Each time with the columns that it stamps: those after it, or before it if the table ends with its times."""
     times, others = columns.times, columns.others
     if not others:
@@ -59,24 +56,24 @@ def _groups(columns: Columns) -> list[tuple[TimeColumns, list[int]]]:
     return groups
 
 
-def _is_an_axis(columns: Columns, time: TimeColumns) -> bool:
+def _is_an_axis(columns: TableColumns, time: TimeColumns) -> bool:
     """Unlike a column of dates that seldom change, such as that of the last service."""
     texts = time.texts(columns.sample)
     texts = texts.filter(texts != "")
     return 2 * texts.n_unique() > len(texts)
 
 
-def _section(columns: Columns, time: TimeColumns, members: list[int], paired: bool) -> Section:
+def _axis(columns: TableColumns, time: TimeColumns, members: list[int], paired: bool) -> TimeAxis:
     judges = _confirmed(columns, _judges(columns, members), len(members))
     values = []
     for column in sorted(set(members) - {judge.column.index for judge in judges}):
         value = columns.value(column, _tag_name(columns, column, time, paired))
         qualities = tuple(judge.column for judge in judges if judge.subject in (column, None))
         values.append(replace(value, qualities=qualities))
-    return Section(time, tuple(values))
+    return TimeAxis(time, tuple(values))
 
 
-def _tag_name(columns: Columns, column: int, time: TimeColumns, paired: bool) -> str:
+def _tag_name(columns: TableColumns, column: int, time: TimeColumns, paired: bool) -> str:
     """The tag of a column called "Value" or nothing stands above it, above its time or on the sheet's tab."""
     own, over_time = columns.names[column], columns.names[time.parts[0]]
     if own and not words.is_one_of(own, words.VALUE):
@@ -87,7 +84,7 @@ def _tag_name(columns: Columns, column: int, time: TimeColumns, paired: bool) ->
     return above or (columns.table.sheet if own and not paired else None) or columns.name(column)
 
 
-def _judges(columns: Columns, members: list[int]) -> list[_Judge]:
+def _judges(columns: TableColumns, members: list[int]) -> list[_Judge]:
     """Columns called "Quality" judge their neighbour, or if alone at an end the row; "X.Quality" judges X."""
     marks = {column: columns.marks(column) for column in members}
     counts = Counter(marks.values())
@@ -113,7 +110,7 @@ def _stems(name: str) -> tuple[str, ...]:
     return (words.fold(name), bare, *(bare.removesuffix(word) for word in ("value", "val", "pv", "wert")))
 
 
-def _confirmed(columns: Columns, judges: list[_Judge], members: int) -> list[_Judge]:
+def _confirmed(columns: TableColumns, judges: list[_Judge], members: int) -> list[_Judge]:
     """Those whose cells agree with their name. A pump's status and the steam's quality are tags."""
     cells = {judge: columns.distinct(judge.column.index) for judge in judges}
     evident = {

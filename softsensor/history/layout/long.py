@@ -8,16 +8,16 @@ import polars as pl
 
 from softsensor.errors import UserError
 from softsensor.history import quality, words
-from softsensor.history.columns import Columns
-from softsensor.history.layout import Layout, QualityColumn, Section, ValueColumn
-from softsensor.history.stamps import split_stamps
-from softsensor.history.time_columns import best_of
+from softsensor.history.layout.columns import TableColumns
+from softsensor.history.layout.roles import Layout, QualityColumn, TimeAxis, ValueColumn
+from softsensor.history.layout.time_columns import best_of
+from softsensor.history.timestamps.stamps import split_stamps
 
 # Rows count as repeating when there are at least this many for each distinct one.
 _REPEATS = 1.3
 
 
-def long_layout(columns: Columns) -> Layout | None:
+def long_layout(columns: TableColumns) -> Layout | None:
     keys = _Keys(columns).find()
     units = [column for column in columns.called(words.UNIT) if column not in keys]
     rest = [column for column in columns.others if column not in (*keys, *units)]
@@ -26,11 +26,11 @@ def long_layout(columns: Columns) -> Layout | None:
     if not values:
         return None
     time = best_of(columns.times, columns.header, columns.sample)
-    section = Section(time, tuple(replace(value, qualities=qualities) for value in values))
-    return Layout(columns.start, columns.names, columns.width, (section,), keys, next(iter(units), None))
+    axis = TimeAxis(time, tuple(replace(value, qualities=qualities) for value in values))
+    return Layout(columns.start, columns.names, columns.width, (axis,), keys, next(iter(units), None))
 
 
-def _qualities(columns: Columns, candidates: list[int]) -> tuple[QualityColumn, ...]:
+def _qualities(columns: TableColumns, candidates: list[int]) -> tuple[QualityColumn, ...]:
     marks = {column: columns.marks(column) for column in candidates}
     if not any(marks.values()):
         # Such as "Value Status" or "QualityDetail", which beside a plain quality only add detail.
@@ -42,7 +42,7 @@ def _qualities(columns: Columns, candidates: list[int]) -> tuple[QualityColumn, 
     return tuple(QualityColumn(column, columns.name(column), kind) for column, kind in marks.items() if kind)
 
 
-def _values(columns: Columns, candidates: list[int]) -> list[ValueColumn]:
+def _values(columns: TableColumns, candidates: list[int]) -> list[ValueColumn]:
     if named := [column for column in columns.values if column in candidates]:
         if len({columns.names[column] for column in named}) < len(named):
             raise UserError(
@@ -56,7 +56,7 @@ def _values(columns: Columns, candidates: list[int]) -> list[ValueColumn]:
 class _Keys:
     """Finds the columns that name a row's tag. A wide table has none, although it may have columns of words."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: TableColumns) -> None:
         self._columns = columns
         self._values = columns.values
         stamps = columns.times[0].texts(columns.rows)

@@ -12,15 +12,15 @@ from typing import IO
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from softsensor.errors import UserError
-from softsensor.history.table import HEAD_ROWS, Block, Table
+from softsensor.history.tables.table import HEAD_ROWS, Block, Table
 
 # A whole sheet is held in memory, at several times the size of its unpacked text, and calamine aborts if that fails.
 MAX_UNPACKED_BYTES = 2**30
-MAX_SHEET_CELLS = 25_000_000
+MAX_SHEET_CELLS = 25_000_000  # a year of minutes for 45 tags
 # Each cell of a spreadsheet states its own address, so real sheets pack by far less than this.
 _MAX_PACKING = 50
-_SMALL_BYTES = 2**25
-_BLOCK_CELLS = 2**18
+_SMALL_BYTES = 2**25  # harmless however tightly it is packed
+_BLOCK_CELLS = 2**18  # held as Python's own objects at once
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,7})"[^>/]*>')
 
 

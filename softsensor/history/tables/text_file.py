@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from softsensor.errors import UserError
-from softsensor.history.table import Block, NoHistory, Table, check_width
+from softsensor.history.tables.table import Block, NoHistory, Table, check_width
 
-MAX_LINE_CHARS = 2**20
-_BLOCK_CHARS = 2**22
+MAX_LINE_CHARS = 2**20  # 50 for each of the most columns
+_BLOCK_CHARS = 2**22  # enough that the fixed cost of a block is lost in it
 # Uneven rows are padded to the widest, so a block is split until that costs no more cells than this.
 _BLOCK_CELLS = 2**23
 # The comma comes after those that are used so that it can be the decimal mark.
@@ -31,11 +31,11 @@ _NO_LANGUAGE = re.compile(
 # What a file system shows where a power cut lost the end of a log. No text has so many in a row.
 _LOST = "\0" * 8 + "+"
 _CUT_OFF = " (cut off)"
-_ROWS_COMPARED = 200
+_ROWS_COMPARED = 200  # with the last, to see whether its last number was cut off
 _ROWS_SHOWING_A_FORMAT = 30  # where trailing zeros are left out, one number in ten lacks its last decimal
 _LOST_DIGIT = 5  # it leaves a tenth of the number, which may have moved since the rows above
-_NUMBER_CHARS = 80
-_EXAMPLE_BYTES = 2**14
+_NUMBER_CHARS = 80  # longer than any number is written
+_EXAMPLE_BYTES = 2**14  # in which a name is sought for the warning
 
 
 def decoded(stream: IO[bytes], encoding: str | None, notes: list[str]) -> TextIO:
@@ -62,7 +62,7 @@ def _words(stream: IO[bytes]) -> bytes:
     """The part of a file that shows its encoding. Of lines that differ only in their digits, one is enough."""
     lines = {line.translate(None, b"0123456789+-."): line for line in filter(_is_beyond_ascii, stream)}
     words = (_NO_LANGUAGE.sub(b" ", re.sub(_LOST.encode(), b"", line)) for line in lines.values())
-    return b"".join(filter(_is_beyond_ascii, words))
+    return b"".join(line for line in words if _is_beyond_ascii(line))
 
 
 def _is_beyond_ascii(line: bytes) -> bool:

@@ -12,8 +12,8 @@ from softsensor.errors import UserError
 from softsensor.history.wording import place
 from softsensor.state import Flags
 
-MAX_COLUMNS = 20_000
-MAX_CELLS = 500_000_000
+MAX_COLUMNS = 20_000  # beyond a spreadsheet's 16,384
+MAX_CELLS = 500_000_000  # 9 bytes each once scanned, so under 5 GB
 # Titles, tag lists and header rows must end within this many rows.
 HEAD_ROWS = 2000
 

@@ -1,15 +1,15 @@
-"""Time zones, as the user names them and as the lines above a table do."""
+"""Time zones, as the user names them and as the lines above a table do, and times that the user types."""
 
 import difflib
 import re
 from collections.abc import Iterable
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from softsensor.errors import UserError
-from softsensor.history.dates import ZONE_ABBREVIATIONS, parse_offset
-from softsensor.times import DAY_MS
+from softsensor.history.timestamps.dates import ZONE_ABBREVIATIONS, parse_offset
+from softsensor.times import DAY_MS, EPOCH
 
 _LABEL = r"(?i:zone|tz|fuseau horaire|horaria|orario|пояс|时区|時區|タイムゾーン|times?(?:tamps)?(?: are)?(?: in)?)"
 # The likeliest to be complete come first. An abbreviation needs a label, since MST is also the main steam temperature.
@@ -34,6 +34,15 @@ def find_zone(name: str) -> tzinfo:
     )
     example = known[nearest[0]] if nearest else "Europe/Berlin"
     raise UserError(f"--timezone {name!r} is not known: give a name such as {example}, or an offset such as +08:00")
+
+
+def parse_time(text: str, timezone: str | None = None) -> int:
+    """An ISO 8601 date or time that the user has typed. Without an offset it is in `timezone`, or else UTC."""
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise UserError(f"{text!r} is not a time: write one such as 2026-01-31 or 2026-01-31T14:30") from None
+    return (time.replace(tzinfo=time.tzinfo or find_zone(timezone or "UTC")) - EPOCH) // timedelta(milliseconds=1)
 
 
 def mentioned_zone(lines: Iterable[str]) -> str | None:

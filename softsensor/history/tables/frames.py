@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from softsensor.errors import UserError
-from softsensor.history.stamps import ISO
-from softsensor.history.table import HEAD_ROWS, Block, Table, check_cells, check_width
+from softsensor.history.tables.table import HEAD_ROWS, Block, Table, check_cells, check_width
+from softsensor.history.timestamps.stamps import ISO
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**21  # spelled as text at once: tens of megabytes
 
 
 def table_of_parquet(stream: IO[bytes]) -> Table:

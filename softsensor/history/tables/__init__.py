@@ -1,0 +1,1 @@
+"""Files, archives, workbooks and frames, as tables of text."""

@@ -1,0 +1,1 @@
+"""The spellings of dates, clock readings and zones."""
