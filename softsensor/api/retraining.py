@@ -9,10 +9,11 @@ import numpy as np
 from softsensor.api.sensor import SoftSensor, carried_record
 from softsensor.api.switching import candidates_in, shadows_of
 from softsensor.config import SensorConfig
+from softsensor.daemon.control.server import flush_records
 from softsensor.errors import UserError
 from softsensor.history import History
 from softsensor.offline.commissioning.files import ConfigFile, write_config
-from softsensor.offline.comparison import Entrant, Result, judge
+from softsensor.offline.comparison import CandidateResult, Contender, judge
 from softsensor.offline.executor import Advance, run_jobs
 from softsensor.offline.recorded import completed, read_published, span_to_read, trusted_history
 from softsensor.offline.replay import HistoryReplay, run_replay
@@ -29,7 +30,7 @@ _HELD_BACK_SHARE, _MOST_HELD_BACK_MS = 0.25, 7 * DAY_MS
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowSources:
     """Where readings come from: history files, the daemon's record, or both."""
 
     files: History | None
@@ -37,11 +38,12 @@ class Rows:
     within: Callable[[History], History]  # takes the times that the user chose
 
 
-def training_rows(sensor: SensorConfig, rows: Rows, hold_back_ms: int | None) -> tuple[History, int | None]:
+def training_rows(sensor: SensorConfig, rows: RowSources, hold_back_ms: int | None) -> tuple[History, int | None]:
     """The rows, and the time from which some were held back. By default they are those that the model carries."""
     record = None
     if rows.state is not None:
         folder = StateFolder(rows.state)
+        flush_records(folder)
         record = read_record(folder, sensor.name, *span_to_read(folder, sensor.name, rows.within))
     if rows.files is not None:
         history = rows.files if record is None else rows.within(completed(rows.files, trusted_history(record)))
@@ -75,15 +77,15 @@ def write_candidates(file: ConfigFile, candidates: Sequence[SoftSensor], out: Pa
 class Contest:
     """One running sensor and its candidates. Each is what it published, or a replay that is still to be run."""
 
-    entrants: list[tuple[str, Record | HistoryReplay]]
+    contenders: list[tuple[str, Record | HistoryReplay]]
 
     @property
     def jobs(self) -> list[HistoryReplay]:
-        return [entry for _, entry in self.entrants if isinstance(entry, HistoryReplay)]
+        return [entry for _, entry in self.contenders if isinstance(entry, HistoryReplay)]
 
 
 def plan_contests(
-    path: Path, candidate_paths: Sequence[Path], names: Sequence[str], rows: Rows, label_delay_ms: int | None
+    path: Path, candidate_paths: Sequence[Path], names: Sequence[str], rows: RowSources, label_delay_ms: int | None
 ) -> list[Contest]:
     """A candidate is a file or a shadow. With the daemon's state, those that ran are judged by what they published."""
     if rows.files is None and rows.state is None:
@@ -102,20 +104,20 @@ def plan_contests(
     return contests
 
 
-def run_contests(contests: Sequence[Contest], scheduler: str | None, advance: Advance) -> list[Result]:
+def run_contests(contests: Sequence[Contest], scheduler: str | None, advance: Advance) -> list[CandidateResult]:
     replays = run_jobs(run_replay, [job for contest in contests for job in contest.jobs], scheduler, advance)
     results = []
     for contest in contests:
-        entrants: list[Entrant] = []
+        contenders: list[Contender] = []
         readings: list[Floats] = []
-        for label, entry in contest.entrants:
+        for label, entry in contest.contenders:
             if isinstance(entry, Record):
-                entrants.append(Entrant.of_record(label, entry))
+                contenders.append(Contender.of_record(label, entry))
                 readings.append(_sound_in(entry))
             else:
-                entrants.append(Entrant.of_replay(label, replayed := next(replays)))
+                contenders.append(Contender.of_replay(label, replayed := next(replays)))
                 readings.append(sound_readings(replayed))
-        results += judge(entrants[0], readings[0], entrants[1:])
+        results += judge(contenders[0], readings[0], contenders[1:])
     return results
 
 
@@ -125,13 +127,15 @@ def _sound_in(record: Record) -> Floats:
 
 
 def _contest(
-    live: list[SensorConfig], offered: list[tuple[str, SensorConfig]], rows: Rows, label_delay_ms: int | None
+    live: list[SensorConfig], offered: list[tuple[str, SensorConfig]], rows: RowSources, label_delay_ms: int | None
 ) -> Contest:
     if rows.state is None:
         assert rows.files is not None
         entries = [(one.name, one) for one in live] + offered
         return Contest([(label, _unseen(label, one, rows.files, label_delay_ms or 0)) for label, one in entries])
-    records = [read_published(StateFolder(rows.state), one.name, rows.within) for one in live]
+    folder = StateFolder(rows.state)
+    flush_records(folder)
+    records = [read_published(folder, one.name, rows.within) for one in live]
     history = rows.within(trusted_history(records[0]))
     if offered and label_delay_ms is None and records[0].fresh[:, 0].mean() < 0.5:
         raise UserError(

@@ -30,7 +30,7 @@ from softsensor.state import State
 from softsensor.storage.spells import bounded, ticks_to_learn
 from softsensor.storage.statefile import encode_state, read_commissioned
 
-_TICKS_BEFORE_THINNING = 10_000
+_TICKS_BEFORE_THINNING = 10_000  # a few megabytes, and thinning copies the whole record
 
 
 class SoftSensor:
@@ -157,7 +157,8 @@ class _Stepper:
         self._record = carried_record(model) or self._recorder.record()
 
     def step(self, time_ms: int, values: Mapping[str, Any]) -> list[Output]:
-        given = {tag: arguments.reading(tag, values[tag]) for tag in self._tags if tag in values}
+        row = dict(values.items())  # looking up each tag in a pandas row would take a third of a tick
+        given = {tag: arguments.reading(tag, row[tag]) for tag in self._tags if tag in row}
         if not given:
             raise UserError(f"these values hold none of the sensor's tags: {', '.join(self._tags)}")
         if len(self._recorder) >= _TICKS_BEFORE_THINNING:

@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING
 import click
 
 from softsensor.cli import options
-from softsensor.cli.history_file import HistoryFile, optional_history_file
-from softsensor.cli.progress import progress_bar
-from softsensor.cli.terminal import plain_console
+from softsensor.cli.history_options import HistoryOptions, optional_history_options
+from softsensor.cli.terminal import plain_console, progress_bar
 from softsensor.errors import require_extra
 from softsensor.times import SECOND_MS, format_duration
 
 if TYPE_CHECKING:
-    from softsensor.offline.comparison import Result
+    from softsensor.offline.comparison import CandidateResult
 
 
 @click.command()
-@optional_history_file
+@optional_history_options
 @options.config_option
 @click.option("--candidate", "candidates", type=options.EXISTING_FILE, multiple=True, help="Its file. Repeatable.")
 @click.option("--state", type=options.FOLDER, help="Compare on the record in the daemon's state folder.")
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @options.scheduler_option
 def compare(
-    history: HistoryFile,
+    history: HistoryOptions,
     config_path: Path,
     candidates: tuple[Path, ...],
     state: Path | None,
@@ -44,9 +43,9 @@ def compare(
     require_extra("history")
     import msgspec
 
-    from softsensor.api.retraining import Rows, plan_contests, run_contests
+    from softsensor.api.retraining import RowSources, plan_contests, run_contests
 
-    rows = Rows(history.read() if history.paths else None, state, history.within)
+    rows = RowSources(history.read() if history.paths else None, state, history.within)
     contests = plan_contests(config_path, candidates, names, rows, label_delay)
     with progress_bar("Comparing", sum(len(contest.jobs) for contest in contests)) as advance:
         results = run_contests(contests, scheduler, advance)
@@ -57,7 +56,7 @@ def compare(
             _print_result(result)
 
 
-def _print_result(result: Result) -> None:
+def _print_result(result: CandidateResult) -> None:
     from rich.table import Table
 
     table = Table("Horizon", "Running", "Candidate", "Standing", "Scored", box=None)

@@ -28,7 +28,7 @@ def find_state_folder(sensor: str | None) -> Path:
     noted: list[Path] = []
     with suppress(OSError, RuntimeError):
         noted = sorted(link.readlink() for link in _links().iterdir())
-    running = [state for state in dict.fromkeys([*noted, SERVICE_STATE.resolve()]) if status_of(state, sensor)]
+    running = [state for state in dict.fromkeys([*noted, SERVICE_STATE.resolve()]) if _status_of(state, sensor)]
     if len(running) == 1:
         return running[0]
     what = "is running" if sensor is None else f"runs the sensor {sensor!r}"
@@ -43,7 +43,7 @@ def _links() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "softsensor/daemons"
 
 
-def status_of(state: Path, sensor: str | None) -> dict[str, Any] | None:
+def _status_of(state: Path, sensor: str | None) -> dict[str, Any] | None:
     """None unless a daemon runs that sensor on this folder."""
     from softsensor.daemon.control.commands import Request
     from softsensor.daemon.control.server import call_daemon

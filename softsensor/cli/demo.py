@@ -14,7 +14,7 @@ from softsensor.errors import UserError, require_extra
 if TYPE_CHECKING:
     from rich.console import Console
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
 @click.command()

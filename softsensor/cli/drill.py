@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from softsensor.cli import options
-from softsensor.cli.history_file import HistoryFile, history_file
-from softsensor.cli.progress import progress_bar
-from softsensor.cli.terminal import plain_console
+from softsensor.cli.history_options import HistoryOptions, history_options
+from softsensor.cli.terminal import plain_console, progress_bar
 from softsensor.errors import UserError, require_extra
 from softsensor.times import describe_duration
 
@@ -28,7 +27,7 @@ def _size(_context: click.Context, _option: click.Parameter, size: float | None)
 
 
 @click.command()
-@history_file
+@history_options
 @options.config_option
 @click.option("--tag", "tags", multiple=True, help="Spoil this tag; repeatable. By default the target and the inputs.")
 @click.option("--step", type=float, callback=_size, help="The size of a step of the target, or of each --tag.")
@@ -37,7 +36,7 @@ def _size(_context: click.Context, _option: click.Parameter, size: float | None)
 @click.option("--json", "as_json", is_flag=True, help="Print every trial as JSON.")
 @options.scheduler_option
 def drill(
-    history: HistoryFile,
+    history: HistoryOptions,
     config_path: Path,
     tags: tuple[str, ...],
     step: float | None,

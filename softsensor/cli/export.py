@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from softsensor.cli import options
-from softsensor.cli.daemons import status_of
 from softsensor.errors import UserError
 from softsensor.times import LATEST_MS, SECOND_MS, format_time
 
@@ -53,6 +52,7 @@ def export(
 def _export_tables(
     state: Path, out: Path, names: tuple[str, ...], start: str | None, end: str | None, timezone: str | None
 ) -> None:
+    from softsensor.daemon.control.server import flush_records
     from softsensor.history import parse_time
     from softsensor.offline.recorded import export_tables, table_paths
     from softsensor.storage.folder import StateFolder
@@ -68,6 +68,7 @@ def _export_tables(
     chosen = list(dict.fromkeys(names)) or known
     outs = {name: out.with_name(f"{out.stem}.{name}{out.suffix}") if chosen[1:] else out for name in chosen}
     _refuse_existing([path for each in outs.values() for path in table_paths(each)])
+    flush_records(folder)
     stores = {name: RecordStore(folder.sensors / name) for name in chosen}
     # A shadow that started later, or a sensor that has gone, need not hold up the others.
     ticking = [name for name in chosen if next(stores[name].pieces(first_ms, last_ms), None) is not None]
@@ -75,20 +76,8 @@ def _export_tables(
         ticks, from_ms, to_ms = export_tables(stores[name], first_ms, last_ms, outs[name])
         click.echo(f"{name}: {ticks:,} ticks from {format_time(from_ms)} to {format_time(to_ms)}")
         click.echo(f"Wrote {', '.join(map(str, table_paths(outs[name])))}")
-        is_cut_short = to_ms < last_ms and next(stores[name].pieces(to_ms + 1), None) is None
-        if is_cut_short and (latest := _last_tick(state, name)) and parse_time(latest) > to_ms:
-            click.echo(
-                f"Note: the daemon is at {latest}, and writes its record only every 15 minutes or when it stops. "
-                "For the ticks and alarms since, export again later"
-            )
     if idle := [name for name in chosen if name not in ticking]:
         click.echo(f"No tick in that time: {', '.join(idle)}")
-
-
-def _last_tick(state: Path, name: str) -> str | None:
-    """Of a daemon that is running."""
-    sensors = (status_of(state, name) or {}).get("sensors", ())
-    return next((one["last_tick"] for one in sensors if one["sensor"] == name), None)
 
 
 def _export_recording(state: Path, out: Path, names: tuple[str, ...], whole: bool) -> None:

@@ -36,7 +36,7 @@ _PARAMETERS = (
 
 
 @dataclass(frozen=True)
-class HistoryFile:
+class HistoryOptions:
     paths: tuple[Path, ...]
     timezone: str | None = None
     day_first: bool | None = None
@@ -91,12 +91,12 @@ class HistoryFile:
         return self._instant(start), self._instant(end)
 
 
-def history_file(command: Callable[..., None], required: bool = True) -> Callable[..., None]:
-    """Passes the command a `HistoryFile` as `history`."""
+def history_options(command: Callable[..., None], required: bool = True) -> Callable[..., None]:
+    """Passes the command a `HistoryOptions` as `history`."""
 
     @functools.wraps(command)
     def gather(**given: Any) -> None:
-        history = HistoryFile(**{field.name: given.pop(field.name) for field in fields(HistoryFile)})
+        history = HistoryOptions(**{field.name: given.pop(field.name) for field in fields(HistoryOptions)})
         command(history=history, **given)
 
     kind, metavar = click.Path(exists=True, path_type=Path), "HISTORY..." if required else "[HISTORY]..."
@@ -104,4 +104,4 @@ def history_file(command: Callable[..., None], required: bool = True) -> Callabl
     return functools.reduce(lambda inner, parameter: parameter(inner), reversed((argument, *_PARAMETERS)), gather)
 
 
-optional_history_file = functools.partial(history_file, required=False)
+optional_history_options = functools.partial(history_options, required=False)

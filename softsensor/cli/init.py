@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from softsensor.cli import options
-from softsensor.cli.history_file import HistoryFile, history_file
-from softsensor.cli.progress import progress_bar
+from softsensor.cli.history_options import HistoryOptions, history_options
 from softsensor.cli.tag_options import TagOptions, tag_options
+from softsensor.cli.terminal import progress_bar
 from softsensor.errors import require_extra
 
 
@@ -17,7 +17,7 @@ def _durations(text: str) -> tuple[int, ...]:
 
 
 @click.command()
-@history_file
+@history_options
 @click.option("--target", "targets", metavar="TAG", multiple=True, required=True, help="Repeat it for more sensors.")
 @tag_options
 @click.option("--horizons", type=_durations, metavar="0s,5min", help="By default they follow the period.")
@@ -33,7 +33,7 @@ def _durations(text: str) -> tuple[int, ...]:
 @click.option("--force", is_flag=True, help="Put new models into an existing configuration, which keeps its settings.")
 @options.scheduler_option
 def init(
-    history: HistoryFile,
+    history: HistoryOptions,
     targets: tuple[str, ...],
     tags: TagOptions,
     horizons: tuple[int, ...] | None,

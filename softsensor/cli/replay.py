@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from softsensor.cli import options
-from softsensor.cli.history_file import HistoryFile, history_file
-from softsensor.cli.progress import progress_bar
+from softsensor.cli.history_options import HistoryOptions, history_options
+from softsensor.cli.terminal import progress_bar
 from softsensor.errors import UserError, require_extra
 
 if TYPE_CHECKING:
@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@history_file
+@history_options
 @options.config_option
 @click.option("--out", type=options.FOLDER, required=True, help="The folder for the results.")
 @options.label_delay_option
 @options.scheduler_option
-def replay(history: HistoryFile, config_path: Path, out: Path, label_delay: int | None, scheduler: str | None) -> None:
+def replay(
+    history: HistoryOptions, config_path: Path, out: Path, label_delay: int | None, scheduler: str | None
+) -> None:
     """Run the sensor over a history or a recording, and score it.
 
     Writes predictions.csv, alarms.csv, summary.json and report.html; with several sensors, into a folder for each.
@@ -57,7 +59,7 @@ def replay(history: HistoryFile, config_path: Path, out: Path, label_delay: int 
 
 
 def _recording_jobs(
-    history: HistoryFile, sensors: tuple[SensorConfig, ...], label_delay: int | None
+    history: HistoryOptions, sensors: tuple[SensorConfig, ...], label_delay: int | None
 ) -> list[ReplayJob]:
     from softsensor.offline.replay import RecordingReplay
     from softsensor.storage.recording import read_recording

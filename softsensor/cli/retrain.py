@@ -6,15 +6,15 @@ from pathlib import Path
 import click
 
 from softsensor.cli import options
-from softsensor.cli.history_file import HistoryFile, optional_history_file
-from softsensor.cli.progress import progress_bar
+from softsensor.cli.history_options import HistoryOptions, optional_history_options
 from softsensor.cli.tag_options import TagOptions, tag_options
+from softsensor.cli.terminal import progress_bar
 from softsensor.errors import UserError, require_extra
 from softsensor.times import format_duration, format_time
 
 
 @click.command()
-@optional_history_file
+@optional_history_options
 @options.config_option
 @click.option("--state", type=options.FOLDER, help="Learn from the record in the daemon's state folder.")
 @options.sensors_option
@@ -37,7 +37,7 @@ from softsensor.times import format_duration, format_time
 @click.option("--force", is_flag=True, help="Replace an earlier candidate.")
 @options.scheduler_option
 def retrain(
-    history: HistoryFile,
+    history: HistoryOptions,
     config_path: Path,
     state: Path | None,
     names: tuple[str, ...],
@@ -54,7 +54,7 @@ def retrain(
     It learns from a history, from the daemon's record, or from both. The running configuration is left as it is.
     """
     require_extra("history")
-    from softsensor.api.retraining import Rows, training_rows, write_candidates
+    from softsensor.api.retraining import RowSources, training_rows, write_candidates
     from softsensor.api.sensor import commission_all
     from softsensor.offline.commissioning.files import ConfigFile
     from softsensor.offline.commissioning.selection import retraining_job
@@ -63,7 +63,7 @@ def retrain(
         raise UserError("--out is the running configuration: write a candidate elsewhere, then `switch` to it")
     options.refuse_to_overwrite(out, history.paths, force)
     file = ConfigFile.read(config_path)
-    rows, jobs, held_back = Rows(history.read() if history.paths else None, state, history.within), [], []
+    rows, jobs, held_back = RowSources(history.read() if history.paths else None, state, history.within), [], []
     for sensor in file.running(names):
         own, from_ms = training_rows(sensor, rows, hold_back)
         jobs.append(retraining_job(own, sensor, *tags.resolve({*own.tags, *sensor.all_tags}), choose_inputs))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from softsensor.cli import options
-from softsensor.cli.progress import progress_bar
+from softsensor.cli.terminal import progress_bar
 from softsensor.errors import UserError
 from softsensor.times import SECOND_MS
 

@@ -18,7 +18,7 @@ MAX_FORMULA_CHARACTERS = 2000
 MAX_TERMS = 200  # numbers and tags, with those of the derived tags that it uses
 MAX_NESTING = 20  # brackets, signs, powers and derived tags inside each other
 
-_Term: TypeAlias = Callable[[Sequence[float]], float]
+_Expression: TypeAlias = Callable[[Sequence[float]], float]
 
 _OF_ONE: dict[str, Callable[[float], float]] = {
     "abs": abs,
@@ -44,12 +44,12 @@ _QUOTE_IT = "put a tag whose name holds spaces or signs in quotes, as in \"'Air 
 
 class Formula(NamedTuple):
     operands: tuple[str, ...]  # none of them is derived
-    term: _Term
+    expression: _Expression
 
     def evaluate(self, values: Sequence[float]) -> float:
         """`values` follow `operands`. NaN if one is missing, or if the result is undefined, as that of 1 / 0 is."""
         try:
-            result = self.term(values) if all(map(math.isfinite, values)) else math.nan
+            result = self.expression(values) if all(map(math.isfinite, values)) else math.nan
         except (ArithmeticError, ValueError):
             return math.nan
         return result if math.isfinite(result) else math.nan
@@ -59,12 +59,12 @@ def parse_formula(tag: str, derived: Mapping[str, str]) -> Formula:
     """The formula of `tag`, with those of the derived tags that it uses written out. Raises ValueError."""
     parser = _Parser(derived)
     try:
-        term = parser.definition(tag)
+        expression = parser.definition(tag)
         if not parser.operands:
             raise ValueError("it uses no tag")
     except ValueError as error:
         raise ValueError(f"derived tag {parser.path[-1] if parser.path else tag!r}: {error}") from None
-    return Formula(tuple(parser.operands), term)
+    return Formula(tuple(parser.operands), expression)
 
 
 class _Token(NamedTuple):
@@ -85,7 +85,7 @@ class _Parser:
         self.path: list[str] = []  # the derived tags being read, outermost first
         self.operands: list[str] = []
 
-    def definition(self, tag: str) -> _Term:
+    def definition(self, tag: str) -> _Expression:
         if tag in self.path:
             raise ValueError(f"it depends on itself ({' uses '.join([*self.path, tag])}): give the result a new name")
         self.path.append(tag)
@@ -95,43 +95,43 @@ class _Parser:
             _Token(kind, match[kind]) for match in _TOKEN.finditer(self._derived[tag]) if (kind := match.lastgroup)
         ]
         outer, self._tokens = self._tokens, [_END, *reversed(found)]
-        term = self._sum()
+        expression = self._sum()
         if self._tokens[-1] != _END:
             raise ValueError(f"{self._next()} stands where + - * / or ^ should: {_QUOTE_IT}")
         self._tokens = outer
         self.path.pop()
-        return term
+        return expression
 
-    def _sum(self) -> _Term:
-        term = self._product()
+    def _sum(self) -> _Expression:
+        expression = self._product()
         while sign := self._take("+-"):
-            term = _combined(sign, term, self._product())
-        return term
+            expression = _combined(sign, expression, self._product())
+        return expression
 
-    def _product(self) -> _Term:
-        term = self._signed()
+    def _product(self) -> _Expression:
+        expression = self._signed()
         while sign := self._take("*/"):
-            term = _combined(sign, term, self._signed())
-        return term
+            expression = _combined(sign, expression, self._signed())
+        return expression
 
-    def _signed(self) -> _Term:
+    def _signed(self) -> _Expression:
         self._nesting += 1
         if self._nesting > MAX_NESTING:
             raise ValueError(f"a formula nests at most {MAX_NESTING} deep")
         if sign := self._take("+-"):
-            term = _combined(sign, lambda _: 0.0, self._signed())
+            expression = _combined(sign, lambda _: 0.0, self._signed())
         else:
-            term = self._atom()
+            expression = self._atom()
             if self._take("^"):
-                term = _combined("^", term, self._signed())
+                expression = _combined("^", expression, self._signed())
         self._nesting -= 1
-        return term
+        return expression
 
-    def _atom(self) -> _Term:
+    def _atom(self) -> _Expression:
         if self._take("("):
-            term = self._sum()
+            expression = self._sum()
             self._close()
-            return term
+            return expression
         if self._tokens[-1].kind in ("sign", "end"):
             mend = ": write a power as x ^ 2" if self._tokens[-1].text == "*" else ""
             raise ValueError(f"{self._next()} stands where a tag or a number should{mend}")
@@ -150,7 +150,7 @@ class _Parser:
             self.operands.append(text)
         return operator.itemgetter(self.operands.index(text))
 
-    def _call(self, name: str) -> _Term:
+    def _call(self, name: str) -> _Expression:
         if name not in _OF_ONE and name not in _OF_SEVERAL:
             raise ValueError(f"{name!r} is none of the functions {', '.join([*_OF_ONE, *_OF_SEVERAL])}; {_QUOTE_IT}")
         arguments = [self._sum()]
@@ -175,6 +175,6 @@ class _Parser:
         return "the end" if self._tokens[-1] == _END else repr(self._tokens[-1].text)
 
 
-def _combined(sign: str, left: _Term, right: _Term) -> _Term:
+def _combined(sign: str, left: _Expression, right: _Expression) -> _Expression:
     operation = _OPERATORS[sign]
     return lambda values: operation(left(values), right(values))

@@ -6,13 +6,13 @@ from itertools import pairwise
 from softsensor.config.values import Duration, Section
 from softsensor.times import MINUTE_MS
 
-MAX_LAGS = 8
+MAX_LAGS = 8  # each adds a feature for every input, and these already span a factor of 1,000
 # The solver keeps two square matrices of this size, for the estimate and again for each horizon.
 MIN_WINDOW, MAX_WINDOW = 40, 4000
 
 # In periods. Each is about three times the one before: responses that lie between wider steps are missed.
 _LAGS = (2 / 3, 1.5, 4, 12, 36, 108, 324, 972)
-_LEAST_LAGS = 5
+_LEAST_LAGS = 5  # at slow periods too, where a plant may still remember dozens of ticks
 LONGEST_LAG_PERIODS = 36  # of those
 # The whole chain spans most of an hour, which a boiler's metal takes to settle however often it is read.
 _LONGEST_LAG_MS = 36 * MINUTE_MS

@@ -17,11 +17,11 @@ from softsensor.times import DAY_MS, MINUTE_MS, format_duration
 
 # The watch relates every tag to every other, so its work grows with the square of this.
 MAX_TAGS = 256
-MAX_HORIZONS = 16
+MAX_HORIZONS = 16  # each has models of its own, and adds to every tick's time
 # A sample waits for its label for a whole horizon, and a tick for its readings for the whole lateness.
 MAX_WAIT_TICKS = 2000
-MAX_PERIOD_MS = 31 * DAY_MS
-MAX_RECORD_MS = 3650 * DAY_MS
+MAX_PERIOD_MS = 31 * DAY_MS  # a monthly laboratory value
+MAX_RECORD_MS = 3650 * DAY_MS  # so that a slip of the unit is caught
 
 # A name is a topic level and a folder, so it holds nothing that either would interpret.
 _NAME = re.compile(r"[^\W_][\w.-]{0,63}")

@@ -39,15 +39,15 @@ def run_demo(view: View, seed: int, speed: float | None) -> Transcript:
         gateway = stack.enter_context(closing(Gateway(broker, TOPIC, [f"{TOPIC_ROOT}/{SENSOR}/#"])))
         gateway.connect(_ANSWER_PATIENCE_S)
 
-        session = _Session(daemon, gateway, heard, view)
-        session.wait_until(lambda: heard.online, _START_PATIENCE_S)
-        session.play(until_row=LIVE_ROW, row_s=0.0)
+        player = _Player(daemon, gateway, heard, view)
+        player.wait_until(lambda: heard.online, _START_PATIENCE_S)
+        player.play(until_row=LIVE_ROW, row_s=0.0)
         live_s = min(max(began_s + _TOTAL_S - time.monotonic(), _SHORTEST_LIVE_S), _LONGEST_LIVE_S)
-        session.play(until_row=END_ROW, row_s=live_s / (END_ROW - LIVE_ROW) if speed is None else 60 / speed)
+        player.play(until_row=END_ROW, row_s=live_s / (END_ROW - LIVE_ROW) if speed is None else 60 / speed)
     return heard
 
 
-class _Session:
+class _Player:
     def __init__(self, daemon: DaemonProcess, gateway: Gateway, heard: Transcript, view: View) -> None:
         self._daemon, self._gateway, self._heard, self._view = daemon, gateway, heard, view
         self._readings = heard.run.readings()

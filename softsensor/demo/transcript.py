@@ -12,21 +12,21 @@ from softsensor.simulator import TARGET, Run
 from softsensor.times import EPOCH
 
 
-class _Status(Struct):
+class _HeardStatus(Struct):
     state: str
     page: str | None = None
 
 
-class _Forecast(Struct):
+class _HeardForecast(Struct):
     value: float | None
     lower: float | None
     upper: float | None
 
 
-class _Prediction(Struct):
+class _HeardPrediction(Struct):
     time: datetime
     quality: str
-    predictions: tuple[_Forecast, _Forecast]
+    predictions: tuple[_HeardForecast, _HeardForecast]
 
 
 class HeardAlarm(Struct):
@@ -57,10 +57,10 @@ class Transcript:
     def hear(self, topic: str, payload: bytes) -> None:
         kind = topic.split("/")[2]
         if kind == "status":
-            status = msgspec.json.decode(payload, type=_Status)
+            status = msgspec.json.decode(payload, type=_HeardStatus)
             self.online, self.page = status.state == "online", status.page
         elif kind == "prediction":
-            self._note(msgspec.json.decode(payload, type=_Prediction))
+            self._note(msgspec.json.decode(payload, type=_HeardPrediction))
         elif kind == "alarm" and payload:
             self.alarms.append(msgspec.json.decode(payload, type=HeardAlarm))
 
@@ -79,7 +79,7 @@ class Transcript:
         blaming = (alarm for alarm in self.raised() if (alarm.kind, alarm.tag) == (AlarmKind.SENSOR_DRIFT, TARGET))
         return next((alarm for alarm in blaming if self.row_of(alarm.time) >= FAULT_ROW), None)
 
-    def _note(self, prediction: _Prediction) -> None:
+    def _note(self, prediction: _HeardPrediction) -> None:
         self.quality = prediction.quality
         row = self.row_of(prediction.time)
         if not self.rows <= row < END_ROW:  # a repeat, or the notice that the feed is silent

@@ -19,7 +19,7 @@ from softsensor.times import SECOND_MS, format_duration, format_time, to_seconds
 _MOST_UNANSWERED = 0.05
 
 
-class Entrant(Struct, frozen=True):
+class Contender(Struct, frozen=True):
     label: str
     time_ms: Ints
     values: dict[int, Floats]  # by horizon
@@ -44,7 +44,7 @@ class HorizonResult(Struct, frozen=True):
     unanswered: int  # readings that the running sensor predicted, and the candidate did not
 
 
-class Result(Struct, frozen=True):
+class CandidateResult(Struct, frozen=True):
     """One candidate. `start` to `end` is the time in which it was compared."""
 
     sensor: str
@@ -58,13 +58,13 @@ class Result(Struct, frozen=True):
     verdict: str
 
 
-def judge(running: Entrant, readings: Floats, candidates: Sequence[Entrant]) -> list[Result]:
+def judge(running: Contender, readings: Floats, candidates: Sequence[Contender]) -> list[CandidateResult]:
     """`readings` has the sound reading of the target at each of the running sensor's ticks, or NaN."""
-    entrants = [running, *candidates]
-    first_ms, last_ms = max(one.time_ms[0] for one in entrants), min(one.time_ms[-1] for one in entrants)
+    contenders = [running, *candidates]
+    first_ms, last_ms = max(one.time_ms[0] for one in contenders), min(one.time_ms[-1] for one in contenders)
     if first_ms > last_ms:
         raise UserError(
-            f"{' and '.join(one.label for one in entrants)} have no time in common: compare them one by one"
+            f"{' and '.join(one.label for one in contenders)} have no time in common: compare them one by one"
         )
     is_due = (first_ms <= running.time_ms) & (running.time_ms <= last_ms)
     due_ms, actual = running.time_ms[is_due], readings[is_due]
@@ -72,7 +72,7 @@ def judge(running: Entrant, readings: Floats, candidates: Sequence[Entrant]) -> 
     for horizon_ms in running.values:
         errors = {
             place: reading_at(one.time_ms, one.values[horizon_ms], due_ms - horizon_ms) - actual
-            for place, one in enumerate(entrants)
+            for place, one in enumerate(contenders)
             if horizon_ms in one.values
         }
         shared = np.isfinite(list(errors.values())).all(axis=0)
@@ -82,14 +82,14 @@ def judge(running: Entrant, readings: Floats, candidates: Sequence[Entrant]) -> 
             scores = _rms(theirs[shared]), _rms(own[shared]), compare(own[shared], theirs[shared]).standing
             horizons[place - 1].append(HorizonResult(to_seconds(horizon_ms), int(shared.sum()), *scores, unanswered))
 
-    def alarms(entrant: Entrant) -> int:
+    def alarms(contender: Contender) -> int:
         """Also those that stood already: a candidate that has just started raises them anew."""
-        episodes = episodes_of(entrant.alarms)
+        episodes = episodes_of(contender.alarms)
         return sum(bool(one.first.time_ms <= last_ms and (one.cleared_ms or last_ms) >= first_ms) for one in episodes)
 
     span = format_time(int(first_ms)), format_time(int(last_ms))
     return [
-        Result(running.label, one.label, *span, own, alarms(running), alarms(one), *_verdict(own))
+        CandidateResult(running.label, one.label, *span, own, alarms(running), alarms(one), *_verdict(own))
         for one, own in zip(candidates, horizons, strict=True)
     ]
 

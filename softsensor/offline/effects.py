@@ -23,9 +23,9 @@ _MEMORY_STEPS, _MEMORY_MS = 34, 30 * MINUTE_MS  # the longer of the two; the tar
 _LONGEST_PERIOD_MS = 5 * MINUTE_MS
 _HELD_STEPS = 3  # a few missing cells in a row are bridged; a longer gap interrupts the record
 _MAX_ROWS = 50_000  # spread over the record; more would narrow the bounds below what the model's form leaves open
-_MIN_ROWS = 60
-_ROWS_PER_TERM = 8
-_BLOCKS = 16
+_MIN_ROWS = 60  # a few for each block of the jackknife
+_ROWS_PER_TERM = 8  # with fewer, a least-squares fit follows the noise
+_BLOCKS = 16  # enough to estimate a variance, and each still outlasts the model's memory
 _STANDARD_ERRORS = 3.3  # Student's t for 99.5% with those blocks: one chance sign in ten tables of 20 inputs
 _MISFIT = 0.2  # a boiler's gains change with its load, and one figure is off by about this share
 _RIDGE = 1e-4  # enough to solve for copies of a tag, too little to shrink an effect
@@ -131,7 +131,10 @@ class _Steps:
     def changes(self, columns: list[int]) -> Floats:
         """[row, column, term]: the change from each lag to the one before. Term 0 is the step itself."""
         earlier = self._whole(columns)[:, None] - self.lags
-        return np.stack([-np.diff(self._values[column][earlier]) for column in columns], axis=1)
+        changes = np.empty((len(earlier), len(columns), len(self.lags) - 1))
+        for position, column in enumerate(columns):  # stacking them would take twice the memory
+            changes[:, position] = -np.diff(self._values[column][earlier])
+        return changes
 
 
 def _soon_after(flags: Flags, steps: int) -> Flags:

@@ -10,9 +10,9 @@ from msgspec.structs import astuple
 from softsensor.config import SensorConfig
 from softsensor.errors import UserError
 from softsensor.events import Forecast, Prediction, Quality
+from softsensor.offline.commissioning.dataset import Dataset, held_out_from_ms, ranking_part, training_part
 from softsensor.offline.commissioning.plan import Job
 from softsensor.offline.commissioning.ranking import best_inputs
-from softsensor.offline.commissioning.samples import Samples, held_out_from_ms, ranking_part, training_part
 from softsensor.offline.commissioning.survey import LEAST_TARGET_READINGS
 from softsensor.offline.effects import Effect, estimate_effects
 from softsensor.offline.executor import Advance
@@ -48,13 +48,13 @@ def commission(job: Job, advance: Advance | None = None) -> Commissioned:
     first, found = job.config, job.survey
     check_label_delay(first, job.label_delay_ms)
     aligned = align(found.history, first)
-    samples = Samples(aligned.time_ms, aligned.readings[:, 1 : 1 + len(first.inputs)], aligned.measured)
-    _check_labels(samples, first)
+    dataset = Dataset(aligned.time_ms, aligned.readings[:, 1 : 1 + len(first.inputs)], aligned.measured)
+    _check_labels(dataset, first)
     progress(_ALIGNING)(1)
 
-    training = training_part(samples)
+    training = training_part(dataset)
     from_ms = held_out_from_ms(training)
-    config = _chosen(job, ranking_part(samples, from_ms))
+    config = _chosen(job, ranking_part(dataset, from_ms))
 
     sensor = Sensor(config)
     record = aligned.select(recorded_tags(config))
@@ -78,9 +78,9 @@ def commission(job: Job, advance: Advance | None = None) -> Commissioned:
     )
 
 
-def _chosen(job: Job, samples: Samples) -> SensorConfig:
+def _chosen(job: Job, dataset: Dataset) -> SensorConfig:
     first = job.config
-    inputs = best_inputs(first, samples) if job.choose_inputs else first.inputs
+    inputs = best_inputs(first, dataset) if job.choose_inputs else first.inputs
     others = first.all_tags[1:] if job.watch_unchosen else first.watched
     watched = tuple(tag for tag in others if tag not in inputs)
     return first.edited(inputs=inputs, watched=watched)
@@ -100,8 +100,8 @@ def _score(record: Record, answers: Collector, from_ms: int, delay_ms: int) -> l
     return scores
 
 
-def _check_labels(samples: Samples, config: SensorConfig) -> None:
-    count = np.count_nonzero(~np.isnan(samples.inputs[samples.labelled]).all(axis=1))
+def _check_labels(dataset: Dataset, config: SensorConfig) -> None:
+    count = np.count_nonzero(~np.isnan(dataset.inputs[dataset.labelled]).all(axis=1))
     if count < LEAST_TARGET_READINGS:
         raise UserError(
             f"at a period of {format_duration(config.period)}, {config.target!r} is read together with an input only "

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from softsensor.history import History, Series
 from softsensor.state import Floats, Ints
 
-_PAST_TICKS = 4
+_PAST_TICKS = 4  # steam reaches the next thermocouple within a few ticks
 # With fewer rows, chance alone can explain the least share below.
 _LEAST_ROWS, _MOST_ROWS = 200, 20_000
 # The target's past must explain this share of what a tag's own past leaves open, and far more than the other way round.

@@ -8,7 +8,7 @@ import numpy as np
 
 from softsensor.config import SensorConfig
 from softsensor.model.lags import Lags
-from softsensor.offline.commissioning.samples import Samples
+from softsensor.offline.commissioning.dataset import Dataset
 from softsensor.state import Floats
 
 MOST_INPUTS = 20  # a forecaster's work grows with the square of this
@@ -16,22 +16,22 @@ _RIDGE = 0.01  # as a share of each feature's variance
 _OUTLYING = 6.0  # standard deviations
 
 
-def best_inputs(config: SensorConfig, samples: Samples) -> tuple[str, ...]:
-    """Best first. `config.inputs` are the candidates, and the columns of `samples`."""
+def best_inputs(config: SensorConfig, dataset: Dataset) -> tuple[str, ...]:
+    """Best first. `config.inputs` are the candidates, and the columns of `dataset`."""
     lags = Lags(len(config.inputs), np.array(config.model.lags_for(config.period)) / config.period, kept_changes=1)
-    levels = lags.history(samples.inputs, samples.time_ms // config.period, np.arange(len(samples.labels)))[0]
+    levels = lags.history(dataset.inputs, dataset.time_ms // config.period, np.arange(len(dataset.labels)))[0]
     levels = levels.swapaxes(1, 2)  # by tick, tag and filter
     horizon_ms = min((horizon for horizon in config.horizons if horizon), default=0)
-    labelled, labels = samples.labelled, samples.labels
+    labelled, labels = dataset.labelled, dataset.labels
     problems = [
-        _Problem(levels[labelled], labels[labelled]),
-        _Problem(np.diff(levels[labelled], axis=0), np.diff(labels[labelled])),
+        _LeastSquares(levels[labelled], labels[labelled]),
+        _LeastSquares(np.diff(levels[labelled], axis=0), np.diff(labels[labelled])),
     ]
-    coming = samples.labels_after(horizon_ms) - labels
+    coming = dataset.labels_after(horizon_ms) - labels
     if horizon_ms and len(known := np.flatnonzero(~np.isnan(coming))) > 1:
-        problems.append(_Problem(np.diff(levels[known], axis=2), coming[known]))
+        problems.append(_LeastSquares(np.diff(levels[known], axis=2), coming[known]))
     order: list[int] = []
-    for _ in range(min(MOST_INPUTS, samples.inputs.shape[1])):
+    for _ in range(min(MOST_INPUTS, dataset.inputs.shape[1])):
         gains = np.sum([problem.gains() for problem in problems], axis=0)
         gains[order] = -np.inf
         order.append(int(gains.argmax()))
@@ -40,7 +40,7 @@ def best_inputs(config: SensorConfig, samples: Samples) -> tuple[str, ...]:
     return tuple(config.inputs[column] for column in order)
 
 
-class _Problem:
+class _LeastSquares:
     """A least-squares problem as a Gram matrix, from which each chosen tag's features are swept out."""
 
     def __init__(self, features: Floats, labels: Floats) -> None:

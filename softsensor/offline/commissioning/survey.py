@@ -17,9 +17,9 @@ from softsensor.state import Floats, Ints
 from softsensor.watch.operation import running_bounds
 from softsensor.watch.roles import are_twins
 
-LEAST_TARGET_READINGS = 12
-_LEAST_INPUT_READINGS = 3
-_COMPARED_READINGS = 20_000
+LEAST_TARGET_READINGS = 12  # so that a few are left to hold out
+_LEAST_INPUT_READINGS = 3  # it takes two intervals to have a usual one
+_COMPARED_READINGS = 20_000  # more would not move a correlation's second decimal
 # A copy in another unit agrees almost exactly.
 _COPY_CORRELATION = 0.99999
 # A counter rises this many times for each time that it is reset. No measurement with noise does.

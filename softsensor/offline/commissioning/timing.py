@@ -16,9 +16,9 @@ _ROUND_PERIODS_MS = (
     *(count * HOUR_MS for count in (1, 2, 3, 4, 6, 8, 12)),
     *(count * DAY_MS for count in (1, 2, 3, 7, 14, 30)),
 )
-_USUAL_HORIZONS_MS = (5 * MINUTE_MS, 10 * MINUTE_MS)
+_USUAL_HORIZONS_MS = (5 * MINUTE_MS, 10 * MINUTE_MS)  # about how long a reheater takes to answer a damper
 _IRREGULAR_SHARE = 0.02  # of a tag's intervals, being over twice the usual
-_LONGEST_WAIT_MARGIN = 2
+_LONGEST_WAIT_MARGIN = 2  # service runs far longer than the history, and will see longer waits
 
 
 def usual_interval_ms(series: Series) -> int:

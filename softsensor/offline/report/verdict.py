@@ -10,7 +10,7 @@ from softsensor.history.wording import counted
 from softsensor.offline.report.wording import GUESS_NAMES, KIND_NAMES, figure, horizon_name, joined, percent
 from softsensor.offline.summary import CLEAR_MARGIN, MIN_SCORED, Comparison, HorizonSummary, Standing, Summary
 
-HONEST_COVERAGE = (0.85, 0.95)
+HONEST_COVERAGE = (0.85, 0.95)  # a 90% interval's share moves this much by chance, since its misses come in runs
 # A caveat about more than this share of a replay costs it the green verdict. A smaller one is only mentioned.
 _MATERIAL_SHARE = 0.05
 # Every plant has spells of unfamiliar operation; more than a quarter of the time, the quality mark is no help.
@@ -37,7 +37,7 @@ TONES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Remark:
     tone: Tone
     topic: str
     text: str
@@ -45,18 +45,18 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ReplayVerdict:
     tone: Tone
     claim: str
     reservation: str  # every caveat, in one sentence
-    findings: list[Finding]
+    findings: list[Remark]
 
     @property
     def headline(self) -> str:
         return f"{self.claim} {self.reservation}".strip()
 
 
-def judge(summary: Summary) -> Verdict:
+def judge(summary: Summary) -> ReplayVerdict:
     doubts = caveats(summary)
     tone, claim = _claim(summary)
     if tone is Tone.GOOD and any(one.tone is not Tone.NEUTRAL for one in doubts):
@@ -65,10 +65,10 @@ def judge(summary: Summary) -> Verdict:
     doubt = clauses and f"{'But' if claim.startswith('The sensor beats') else 'Note that'} {clauses}."
     accuracy = [_accuracy(horizon, summary.unit) for horizon in summary.horizons]
     others = [finding for finding in _intervals_and_quality(summary) if not finding.clause]
-    return Verdict(tone, claim, doubt, accuracy + doubts + others + ([_alarms(summary)] if summary.ticks else []))
+    return ReplayVerdict(tone, claim, doubt, accuracy + doubts + others + ([_alarms(summary)] if summary.ticks else []))
 
 
-def caveats(summary: Summary) -> list[Finding]:
+def caveats(summary: Summary) -> list[Remark]:
     """What the reader must know before believing the errors."""
     doubts = [finding for finding in _intervals_and_quality(summary) if finding.clause]
     return [*_data_caveats(summary), *_score_caveats(summary), *doubts]
@@ -148,24 +148,24 @@ def _leads(compared: Comparison) -> bool:
     return compared.ratio is not None and compared.ratio < 1 - CLEAR_MARGIN
 
 
-def _accuracy(horizon: HorizonSummary, unit: str) -> Finding:
+def _accuracy(horizon: HorizonSummary, unit: str) -> Remark:
     errors, topic = horizon.overall, horizon_name(horizon.horizon_s).capitalize()
     if errors.count < MIN_SCORED:
         scored = counted(errors.count, "prediction")
-        return Finding(Tone.NEUTRAL, topic, f"{scored} could be checked against a reading; it takes {MIN_SCORED}.")
+        return Remark(Tone.NEUTRAL, topic, f"{scored} could be checked against a reading; it takes {MIN_SCORED}.")
     tone, name = _outcome(horizon)
     text = (
         f"RMS error {figure(errors.rmse, unit)}: {comparison(horizon.against[name])} than {GUESS_NAMES[name]}"
         f"{qualification(horizon.against[name])}. Half the errors are within {figure(horizon.median_error, unit)}."
     )
-    return Finding(tone, topic, text)
+    return Remark(tone, topic, text)
 
 
 def _tone_of_share(share: float) -> Tone:
     return Tone.WARNING if share > _MATERIAL_SHARE else Tone.NEUTRAL
 
 
-def _data_caveats(summary: Summary) -> Iterator[Finding]:
+def _data_caveats(summary: Summary) -> Iterator[Remark]:
     if known := summary.commissioning_ticks:
         text = (
             f"The model was commissioned on {known:,} of these {summary.ticks:,} ticks, which flatters its errors "
@@ -173,14 +173,14 @@ def _data_caveats(summary: Summary) -> Iterator[Finding]:
         )
         share = known / summary.ticks
         clause = "" if _claim(summary)[0] is Tone.NEUTRAL else f"it was commissioned on {percent(share)} of this data"
-        yield Finding(_tone_of_share(share), "Known data", text, clause)
+        yield Remark(_tone_of_share(share), "Known data", text, clause)
     for part, reason in summary.relearned.items():
         text = f"The {part} was learned again from the record, since {reason}. A daemon would do the same."
-        yield Finding(Tone.NEUTRAL, "Edited", text)
+        yield Remark(Tone.NEUTRAL, "Edited", text)
     if missing := summary.missing_ticks:
         share = missing / (missing + summary.ticks)
         text = f"{counted(missing, 'period')} had no readings, and so no prediction and no score."
-        yield Finding(_tone_of_share(share), "No data", text, f"there is no data for {percent(share)} of the time")
+        yield Remark(_tone_of_share(share), "No data", text, f"there is no data for {percent(share)} of the time")
     if faulty := summary.distrusted_readings:
         readings = counted(faulty, "reading")
         text = (
@@ -188,62 +188,62 @@ def _data_caveats(summary: Summary) -> Iterator[Finding]:
             "from the onset of an alarm on its instrument until that cleared."
         )
         clause = f"the errors leave out {counted(faulty, 'distrusted reading')}"
-        yield Finding(_tone_of_share(faulty / summary.readings), "Not scored", text, clause)
+        yield Remark(_tone_of_share(faulty / summary.readings), "Not scored", text, clause)
 
 
-def _score_caveats(summary: Summary) -> Iterator[Finding]:
+def _score_caveats(summary: Summary) -> Iterator[Remark]:
     if not (judged := _judged(summary)):
         return
     if (fewest := min(horizon.overall.count for horizon in judged)) < _AMPLE_SCORED:
         text = f"{fewest} readings show little of a plant. Replay a longer history, with its changes of load."
-        yield Finding(Tone.WARNING, "Short", text, f"this rests on only {fewest} readings")
+        yield Remark(Tone.WARNING, "Short", text, f"this rests on only {fewest} readings")
     unanswered = max(one.unanswered / (one.unanswered + one.overall.count) for one in judged)
     if unanswered > _MATERIAL_SHARE:
         text = f"For {percent(unanswered)} of the readings there was no prediction to score."
-        yield Finding(Tone.WARNING, "No answer", text, f"it gave no answer {percent(unanswered)} of the time")
+        yield Remark(Tone.WARNING, "No answer", text, f"it gave no answer {percent(unanswered)} of the time")
     uneven = max(judged, key=lambda horizon: horizon.worst_share or 0)
     if (uneven.worst_share or 0) > _DOMINANT_SHARE:
         text = (
             f"For {_names([uneven])}, one prediction in a hundred makes {percent(uneven.worst_share)} of the squared "
             f"error. The worst was off by {figure(uneven.worst_error, summary.unit)} at {uneven.worst_time}."
         )
-        yield Finding(Tone.WARNING, "Large misses", text, "a few large misses make most of the error")
+        yield Remark(Tone.WARNING, "Large misses", text, "a few large misses make most of the error")
 
 
-def _intervals_and_quality(summary: Summary) -> Iterator[Finding]:
+def _intervals_and_quality(summary: Summary) -> Iterator[Remark]:
     if judged := _judged(summary):
         yield _intervals(judged)
     if summary.ticks:
         yield _quality(summary)
 
 
-def _intervals(judged: list[HorizonSummary]) -> Finding:
+def _intervals(judged: list[HorizonSummary]) -> Remark:
     shares = [horizon.coverage or 0 for horizon in judged]
     held = " to ".join(dict.fromkeys([percent(min(shares)), percent(max(shares))]))
     text = f"The 90% interval held {held} of the readings"
     if narrow := [horizon for horizon, share in zip(judged, shares, strict=True) if share < HONEST_COVERAGE[0]]:
         text += f". It is too narrow for {_names(narrow)}."
-        return Finding(Tone.WARNING, "Intervals", text, "its intervals are too narrow")
+        return Remark(Tone.WARNING, "Intervals", text, "its intervals are too narrow")
     ending = ", so it is wider than it need be." if min(shares) > HONEST_COVERAGE[1] else ", as it should."
-    return Finding(Tone.GOOD, "Intervals", text + ending)
+    return Remark(Tone.GOOD, "Intervals", text + ending)
 
 
-def _quality(summary: Summary) -> Finding:
+def _quality(summary: Summary) -> Remark:
     periods = summary.ticks + summary.missing_ticks
     good, failed = (summary.quality[quality] / periods for quality in (Quality.GOOD, Quality.FAILURE))
     text = f"Marked good {percent(good)} of the time" + (f", and as failed {percent(failed)}." if failed else ".")
     if failed > _MATERIAL_SHARE:
-        return Finding(Tone.WARNING, "Quality", text, f"it failed {percent(failed)} of the time")
+        return Remark(Tone.WARNING, "Quality", text, f"it failed {percent(failed)} of the time")
     if summary.quality[Quality.GOOD] < _MOSTLY_GOOD * summary.ticks:
-        return Finding(Tone.WARNING, "Quality", text, f"it was marked good only {percent(good)} of the time")
-    return Finding(Tone.GOOD if good >= 1 - _MATERIAL_SHARE else Tone.NEUTRAL, "Quality", text)
+        return Remark(Tone.WARNING, "Quality", text, f"it was marked good only {percent(good)} of the time")
+    return Remark(Tone.GOOD if good >= 1 - _MATERIAL_SHARE else Tone.NEUTRAL, "Quality", text)
 
 
-def _alarms(summary: Summary) -> Finding:
+def _alarms(summary: Summary) -> Remark:
     if not summary.alarms:
-        return Finding(Tone.GOOD, "Alarms", "None was raised.")
+        return Remark(Tone.GOOD, "Alarms", "None was raised.")
     kinds = joined([f"{count:,} for {KIND_NAMES[AlarmKind(kind)]}" for kind, count in summary.alarms.items()])
-    return Finding(Tone.NEUTRAL, "Alarms", f"{kinds}. Check them against the plant's log.")
+    return Remark(Tone.NEUTRAL, "Alarms", f"{kinds}. Check them against the plant's log.")
 
 
 def _names(horizons: list[HorizonSummary]) -> str:

@@ -3,8 +3,8 @@ import pytest
 
 from softsensor.config import SensorConfig
 from softsensor.history import Series
+from softsensor.offline.commissioning.dataset import Dataset, held_out_from_ms, ranking_part, training_part
 from softsensor.offline.commissioning.ranking import MOST_INPUTS, best_inputs
-from softsensor.offline.commissioning.samples import Samples, held_out_from_ms, ranking_part, training_part
 from softsensor.offline.commissioning.timing import default_horizons_ms, find_period_ms, max_age_ms
 from softsensor.times import MINUTE_MS
 from tests.model.plant import hide, plant, wandering
@@ -15,7 +15,7 @@ def series(time_ms):
 
 
 def by_the_minute(inputs, labels):
-    return Samples(np.arange(len(labels)) * MINUTE_MS, inputs, labels)
+    return Dataset(np.arange(len(labels)) * MINUTE_MS, inputs, labels)
 
 
 def test_the_period_is_exact_for_regular_stamps_and_round_for_irregular_ones():
@@ -44,11 +44,11 @@ def test_one_outage_does_not_stretch_the_age_of_a_regular_tag():
 
 def test_the_ranking_sees_a_bounded_part_of_a_long_history_and_none_of_its_end():
     labels = hide(np.zeros(500_000), slice(100_000, 200_000))
-    samples = by_the_minute(np.zeros((500_000, 1)), labels)
-    from_ms = held_out_from_ms(training_part(samples))
-    ranked = ranking_part(samples, from_ms)
+    dataset = by_the_minute(np.zeros((500_000, 1)), labels)
+    from_ms = held_out_from_ms(training_part(dataset))
+    ranked = ranking_part(dataset, from_ms)
     assert len(ranked.labels) == len(ranked.labelled) < 4000
-    assert np.ptp(ranked.time_ms) > 200_000 * MINUTE_MS and ranked.time_ms[-1] < from_ms < samples.time_ms[-1]
+    assert np.ptp(ranked.time_ms) > 200_000 * MINUTE_MS and ranked.time_ms[-1] < from_ms < dataset.time_ms[-1]
 
 
 def test_the_inputs_that_matter_come_first_and_a_copy_does_not():
