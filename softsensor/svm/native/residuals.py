@@ -95,6 +95,25 @@ def fresh_error(w: Workspace, slot: int) -> float:
 
 
 @internal
+def _refresh_four(w: Workspace, a: int, b: int, c: int, d: int) -> None:
+    """`fresh_error` for four samples. Memory delivers several rows side by side faster than one after another."""
+    row_of, rows, weight = w.row_of, w.rows, w.weight
+    while min(row_of[a], row_of[b], row_of[c], row_of[d]) == NONE:  # one may take another's place in the cache
+        for slot in (a, b, c, d):
+            cached_row(w, slot)
+    row_a, row_b, row_c, row_d = row_of[a], row_of[b], row_of[c], row_of[d]
+    sum_a = sum_b = sum_c = sum_d = fill(0.0)
+    for start in range(0, w.extent, LANES):
+        weights = load(weight, start)
+        sum_a = plus_product(sum_a, load(rows, (row_a, start)), weights)
+        sum_b = plus_product(sum_b, load(rows, (row_b, start)), weights)
+        sum_c = plus_product(sum_c, load(rows, (row_c, start)), weights)
+        sum_d = plus_product(sum_d, load(rows, (row_d, start)), weights)
+    w.error[a], w.error[b] = w.target[a] - total(sum_a), w.target[b] - total(sum_b)
+    w.error[c], w.error[d] = w.target[c] - total(sum_c), w.target[d] - total(sum_d)
+
+
+@internal
 def is_well_resolved(w: Workspace) -> bool:
     """Whether the problem is so far within double precision that the members' errors may go unchecked."""
     return bool(_UNCHECKED_WEAR * w.rounding < w.tolerance)
@@ -117,8 +136,15 @@ def catch_up_outsiders(w: Workspace) -> bool:
     if abs(fresh_error(w, newest) - floor[newest] - bias) > w.tolerance:
         recompute_errors(w)
         return False
+    outsiders, count = w.queue, 0
     for slot in w.order[: w.held]:
-        error[slot] = floor[slot] + bias if w.in_margin[slot] else fresh_error(w, slot)
+        error[natural(slot)] = floor[natural(slot)] + bias
+        outsiders[count] = slot
+        count += not w.in_margin[natural(slot)]
+    for at in range(0, count - 3, 4):
+        _refresh_four(w, outsiders[at], outsiders[at + 1], outsiders[at + 2], outsiders[at + 3])
+    for slot in outsiders[count // 4 * 4 : count]:
+        error[slot] = fresh_error(w, slot)
     return True
 
 
