@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
@@ -17,19 +17,20 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(sources: Path | None = None, **options: Any) -> Callable[[Function], Function]:
+def compiled(sources: Path | Sequence[str] = (), **options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk and releasing the GIL so that the network thread keeps running.
 
     numba notices edits only in a function's own file. Here it is also compiled again when a constant, a class or a
-    compiled function that it uses has changed, in whatever module. Extensions of numba itself act without being named,
-    so code that has its own gives their folder as `sources`, and an edit anywhere in that recompiles it.
+    compiled function that it uses has changed, in whatever module. Extensions of numba itself, and the methods of
+    structs, act without being named. Code that uses them gives their folders as `sources`, and any edit there counts.
     """
 
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        paths = [sources] if isinstance(sources, Path) else sources or [function.__code__.co_filename]
         # numba raises RuntimeError when it finds no writable folder; then every start compiles afresh.
         with contextlib.suppress(RuntimeError):
-            dispatcher._cache = _ForgivingCache(function, _digest(sources or Path(function.__code__.co_filename)))
+            dispatcher._cache = _ForgivingCache(function, "".join(_digest(Path(path)) for path in paths))
         return cast(Function, dispatcher)
 
     return decorate

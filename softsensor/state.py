@@ -64,7 +64,7 @@ class Stateful:
             for part, part_state in zip(value, stored, strict=True):
                 part.restore(part_state)
         else:
-            setattr(self, name, deepcopy(stored))
+            setattr(self, name, stored.copy() if isinstance(stored, np.ndarray) else deepcopy(stored))
 
     def _fits(self, name: str, value: Any, stored: Any) -> bool:
         if isinstance(value, np.ndarray):

@@ -1,23 +1,28 @@
 """The target's present level from the inputs, however long ago it was last read."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from softsensor.config.model import LONGEST_LAG_PERIODS
-from softsensor.jit import compiled
+from softsensor.model.inputs import Inputs
+from softsensor.model.intervals import NORMAL_DEVIATIONS
 from softsensor.model.kalman import KalmanParameters, KalmanRegression
+from softsensor.model.linalg import add_scaled, copy, flat
 from softsensor.model.outages import BIAS, LIVE, LONG_AGO, OUTAGES, Outages
+from softsensor.model.part import Part, internal, laid_out
 from softsensor.model.ridge import GlsRidge, StaticRidge
-from softsensor.model.scaling import INVERSE_SCALE, Reframing, standardise
-from softsensor.model.stacker import LINEAR_MIX, age_band
+from softsensor.model.scaling import INVERSE_SCALE, standardise
+from softsensor.model.stacker import age_band
 from softsensor.model.svr import WindowedSvr
-from softsensor.state import Floats, Stateful
+from softsensor.state import Floats
+from softsensor.svm.native.struct import Matrix
 
-_KALMANS = (
-    KalmanParameters(prior=250.0, drift=1e-6, bias_variance=100.0, bias_time=30.0, smoothed=True),  # for smooth targets
-    KalmanParameters(prior=10.0, drift=1e-3, bias_variance=3.0, bias_time=10.0, smoothed=False),  # for changing ground
-)
+# One filter reads every lag and drifts slowly, for smooth targets. One reads the present inputs, for changing ground.
+_SMOOTH = KalmanParameters(prior=250.0, drift=1e-6, bias_variance=100.0, bias_time=30.0)
+_CHANGING = KalmanParameters(prior=10.0, drift=1e-3, bias_variance=3.0, bias_time=10.0)
+_GLS, _STATIC = 2, 3  # their rows, after those two
 _SVR_BIAS_TIME = 30.0  # it has a bias only while learning is off
 # Once so many readings have given the mix a start, every third tells it enough. That still reaches each band of ages.
 _EAGER_READINGS, _SCORING_STRIDE = 600, 3
@@ -32,130 +37,187 @@ class Estimate(NamedTuple):
     half_width: float  # NaN while warming up
 
 
-class Estimator(Stateful):
-    """Mixes the SVR with four linear models.
+def linear_layers(time_constants: Floats) -> int:
+    """The fastest filter is so like the present value that it costs the linear models more than it gives them."""
+    return max(len(time_constants), 2)
+
+
+@laid_out
+class Estimator(Part):
+    """Mixes the SVR with four linear models. A tick calls `predict`, then maybe `learn`, and last `conclude`.
 
     The linear models' time constants count in a unit that is a fixed share of the longest lag. That is one tick for a
     boiler read each minute, so the same models serve any period.
     """
 
     STATE = (
-        "linear_models",
-        "svr",
-        "outages",
-        "read_levels",
-        "read_tick",
-        "unanchored",
-        "origin",
-        "count",
-        "learned_tick",
+        *("linear_models", "svr", "outages", "read_levels", "read_tick", "unanchored"),
+        *("origin", "count", "learned_tick"),
     )
 
-    def __init__(self, inputs: int, time_constants: Floats, window: int, memory: float) -> None:
+    kalmans: list[KalmanRegression]
+    gls: GlsRidge
+    static: StaticRidge
+    svr: WindowedSvr
+    outages: Outages
+    read_levels: Matrix  # the inputs' levels at the last reading
+    read_tick: int
+    unanchored: float  # that reading, until the SVR's members pass through it; then NaN
+    origin: float  # the first reading; the linear models learn differences from it, which keeps their precision
+    count: int
+    learned_tick: int
+
+    _inputs: Inputs
+    _time_unit: float
+    # Of this tick.
+    _features: Floats
+    _svr_values: Floats
+    _width_factor: float
+    _is_scoring: bool
+    _elapsed: float  # time units since the reading that was learned before
+    _mixed_weights: Floats
+    _read_features: Floats
+
+    def __init__(self, inputs: Inputs, time_constants: Floats, window: int, memory: float) -> None:
         """`time_constants` are in ticks, and `memory` in target readings."""
+        self._inputs, tags = inputs, len(inputs.readings)
         self._time_unit = unit = max(1.0, float(time_constants[-1]) / LONGEST_LAG_PERIODS)
-        layers = 1 + len(time_constants)
-        # The fastest filter is so like the present value that it costs the linear models more than it gives them.
-        self._skipped = int(layers > 2)
-        self.linear_layers = layers - self._skipped
-        size = 1 + inputs * self.linear_layers
-        self.linear_models: list[KalmanRegression | GlsRidge | StaticRidge] = [
-            *(KalmanRegression(size if kind.smoothed else 1 + inputs, kind) for kind in _KALMANS),
-            GlsRidge(size, inputs, memory, unit),
-            StaticRidge(inputs, memory, unit),
-        ]
-        self.svr = WindowedSvr(np.append(0.0, time_constants), inputs, window, marks=OUTAGES)
+        size = 1 + tags * linear_layers(time_constants)
+        self.kalmans = [KalmanRegression(size, _SMOOTH), KalmanRegression(1 + tags, _CHANGING)]
+        self.gls, self.static = GlsRidge(size, tags, memory, unit), StaticRidge(tags, memory, unit)
+        self.linear_models: list[KalmanRegression | GlsRidge | StaticRidge] = [*self.kalmans, self.gls, self.static]
+        self.svr = WindowedSvr(np.append(0.0, time_constants), tags, window, marks=OUTAGES)
         bias_times = [*(model.bias_time for model in self.linear_models), _SVR_BIAS_TIME]
         self.outages = Outages(size, unit * np.array(bias_times), unit)
-        self.read_levels = np.full((layers, inputs), np.nan)  # as they were at the last reading
-        self.read_tick = -LONG_AGO
-        self.unanchored: float | None = None  # that reading, until the SVR's members pass through it
-        self.origin = 0.0  # the first reading; the linear models learn differences from it, which keeps their precision
-        self.count = 0
-        self.learned_tick = -LONG_AGO
+        self.read_levels, self.unanchored = np.full_like(inputs.lags.levels, np.nan), math.nan
+        self.read_tick = self.learned_tick = -LONG_AGO
+        self._features, self._read_features, self._mixed_weights = np.ones((3, size))
+        self._svr_values = np.zeros(1 + OUTAGES)
 
-    def predict(self, levels: Floats, frame: Floats, tick: int, width_factor: float, spacing: float) -> Estimate:
-        """`levels` has a row for the present inputs and one for each filter. Readings come `spacing` ticks apart."""
-        features = self._features = _linear_features(levels, frame, self._skipped)
-        age, svr = tick - self.read_tick, self.svr
+    @internal
+    def predict(self, tick: int, spacing: float) -> Estimate:
+        """Readings come `spacing` ticks apart."""
+        inputs, svr, age = self._inputs, self.svr, tick - self.read_tick
+        levels = flat(inputs.lags.levels)
+        self._write_features(inputs.lags.levels, self._features)
         # One tick after a reading the SVR can add next to nothing, so it is asked only in order to score it.
-        is_routine = age == spacing == 1
+        is_routine = age == 1 and spacing == 1
         self._is_scoring = not is_routine or self.count < _EAGER_READINGS or tick % _SCORING_STRIDE == 0
         if self._is_scoring:
-            self._svr_values = svr.predict(levels.ravel(), tick) - self.origin
+            svr.predict(levels, tick)
+            for k in range(len(svr.answers)):
+                self._svr_values[k] = svr.answers[k] - self.origin
         if not is_routine:
             self._anchor_svr()
             if age % _GAUGING_STRIDE == 1:
-                svr.gauge(levels.ravel())
-        self._width_factor = max(width_factor, svr.width_factor)
-        svr_value = 0.0 if is_routine else self._svr_values.item(LIVE)
-        value, linear, promised, self._first_answer = self.outages.estimate(features, svr_value, tick)
+                svr.gauge(levels)
+        self._width_factor = max(inputs.width_factor, svr.width_factor)
+        value, linear, promised = self.outages.estimate(
+            self._features, 0.0 if is_routine else self._svr_values[LIVE], tick
+        )
         share = 0.0 if is_routine else min(self.count / _PROVING_READINGS, 1.0)
-        value = linear + share * (value - linear)
-        return Estimate(self.origin + value, self.origin + linear, self._width_factor * promised)
+        width = self._width_factor * promised
+        if inputs.width_factor > 1 and age > 1:  # an input may be lost or held back, and no reading makes up for it
+            width = math.hypot(width, NORMAL_DEVIATIONS * self._deviation_from_inputs(age))
+        return Estimate(self.origin + linear + share * (value - linear), self.origin + linear, width)
 
-    def learn(self, levels: Floats, tick: int, target: float, spacing: float) -> None:
-        """Call after `predict` for the same tick."""
-        features, outages = self._features, self.outages
+    @internal
+    def learn(self, tick: int, target: float) -> None:
+        features = self._features
         if not self.count:
             self.origin, self._is_scoring = target, False
         elif self._is_scoring:
             # After a spell without learning, the live members are not what they usually are at this age.
             is_usual = self.read_tick == self.learned_tick
-            outages.score(features, self._svr_values, tick, target - self.origin, self._width_factor, is_usual)
-        label, elapsed = target - self.origin, (tick - self.learned_tick) / self._time_unit
+            self.outages.score(features, self._svr_values, tick, target - self.origin, self._width_factor, is_usual)
+        label, self._elapsed = target - self.origin, (tick - self.learned_tick) / self._time_unit
         self.count, self.learned_tick = self.count + 1, tick
-        for row, model in enumerate(self.linear_models):
-            outages.shifts[LIVE, BIAS, row] = model.learn(features, label, elapsed, outages.weights[LIVE, row])
-        self.svr.learn(levels.ravel(), target, tick)
-        self.follow(levels, tick, target)
-        if self._is_scoring:
-            for outage, length in outages.due(self.count, spacing):
+        for kalman in self.kalmans:
+            kalman.learn(features, label, self._elapsed)
+        self.gls.learn(features, label, self._elapsed)
+        self.static.learn(features, label, self._elapsed)
+        self.svr.learn(flat(self._inputs.lags.levels), target, tick)
+
+    @internal
+    def conclude(self, tick: int, target: float, spacing: float) -> None:
+        """Once the ridges and the SVR are solved: pass through the reading, if there is one, learned or not."""
+        outages, label, is_learned = self.outages, target - self.origin, tick == self.learned_tick
+        self._publish_weights()
+        if math.isnan(target):
+            return
+        if is_learned:
+            self.static.update_bias(self._features, label, self._elapsed)
+            biases = outages.shifts[LIVE, BIAS]
+            for row in range(len(self.kalmans)):
+                biases[row] = self.kalmans[row].state[-1]
+            biases[_GLS], biases[_STATIC] = self.gls.bias(), self.static.bias
+        outages.anchor(self._features, tick, label, is_learned)
+        copy(flat(self._inputs.lags.levels), flat(self.read_levels))
+        self.read_tick, self.unanchored = tick, target
+        for outage in range(OUTAGES if is_learned and self._is_scoring else 0):
+            length = outages.length_due(outage, self.count, spacing)
+            if length:
                 self._anchor_svr()
                 outages.begin(outage, length)
                 self.svr.mark(outage)
 
-    def follow(self, levels: Floats, tick: int, target: float) -> None:
-        """Like `learn`, for a reading that may not be learned."""
-        label = target - self.origin
-        self.outages.anchor(self._features, tick, label, label - self._first_answer, tick == self.learned_tick)
-        self.read_levels, self.read_tick, self.unanchored = levels.copy(), tick, target
+    @internal
+    def explain(self, tick: int, amounts: Floats) -> None:
+        """Adds what each input's move since the last reading does to the linear mix."""
+        self._mix_weights(tick - self.read_tick)
+        self._write_features(self.read_levels, self._read_features)
+        for j in range(1, len(self._features)):
+            amounts[(j - 1) % len(amounts)] += self._mixed_weights[j] * (self._features[j] - self._read_features[j])
 
-    def explain(self, frame: Floats, tick: int) -> Floats:
-        """What each tag's move since the last reading does to the linear mix. The target comes first."""
-        moved = self._mixed_weights(tick) * (self._features - _linear_features(self.read_levels, frame, self._skipped))
-        return np.append(0.0, moved[1:].reshape(self.linear_layers, -1).sum(axis=0))
+    @internal
+    def rescale(self) -> None:
+        scaler = self._inputs.scaler
+        for kalman in self.kalmans:
+            kalman.rescale(scaler)
+        self.gls.rescale(scaler)
+        self.static.ridge.rescale(scaler)
+        self.outages.rescale(scaler)
+        self._publish_weights()
 
-    def variance_from(self, input_errors: Floats, frame: Floats, tick: int) -> float:
-        """Of the estimate, if the inputs are off by so much."""
-        gains = self._mixed_weights(tick)[1:].reshape(self.linear_layers, -1).sum(axis=0) * frame[INVERSE_SCALE]
-        return float(((gains * input_errors) ** 2).sum())
+    @internal
+    def _publish_weights(self) -> None:
+        weights = self.outages.weights[LIVE]
+        for row in range(len(self.kalmans)):
+            copy(self.kalmans[row].state[:-1], weights[row])
+        copy(self.gls.ridge.weights, weights[_GLS])
+        copy(self.static.ridge.weights, weights[_STATIC])
 
-    def reframe(self, reframing: Reframing) -> None:
-        self.outages.reframe(reframing)
-        for row, model in enumerate(self.linear_models):
-            model.reframe(reframing)
-            self.outages.weights[LIVE, row, : len(model.weights)] = model.weights
+    @internal
+    def _write_features(self, levels: Floats, features: Floats) -> None:
+        """After the constant: the present values, and the slowest filters."""
+        scaling, tags = self._inputs.scaler.scaling, levels.shape[1]
+        layers = (len(features) - 1) // tags
+        for layer in range(layers):
+            standardise(levels[layer - layers if layer else 0], scaling, features[1 + layer * tags :])
 
-    def _mixed_weights(self, tick: int) -> Floats:
-        mix = self.outages.stacker.weights[age_band(tick - self.read_tick), :LINEAR_MIX]
-        weights: Floats = (mix[::2] + mix[1::2]) @ self.outages.weights[LIVE]
-        return weights
+    @internal
+    def _mix_weights(self, age: int) -> None:
+        mix, weights = self.outages.stacker.weights[age_band(age)], self.outages.weights[LIVE]
+        for row in range(len(weights)):
+            add_scaled(self._mixed_weights, 1.0 if row else 0.0, weights[row], mix[2 * row] + mix[2 * row + 1])
 
+    @internal
+    def _deviation_from_inputs(self, age: int) -> float:
+        """Of the estimate, for the errors that the inputs may have."""
+        inputs, variance = self._inputs, 0.0
+        inputs.gauge_errors(age)
+        self._mix_weights(age)
+        for j in range(len(inputs.errors)):
+            gain = 0.0
+            for feature in range(1 + j, len(self._features), len(inputs.errors)):
+                gain += self._mixed_weights[feature]
+            variance += (gain * inputs.scaler.scaling[INVERSE_SCALE, j] * inputs.errors[j]) ** 2
+        return math.sqrt(variance)
+
+    @internal
     def _anchor_svr(self) -> None:
         """Put off until it is needed, since most readings are followed by another."""
-        if self.unanchored is not None:
-            miss = self.unanchored - self.svr.predict(self.read_levels.ravel(), self.read_tick).item(LIVE)
-            self.outages.anchor_svr(miss, learned=self.read_tick == self.learned_tick)
-            self.unanchored = None
-
-
-@compiled()
-def _linear_features(levels: Floats, frame: Floats, skipped: int) -> Floats:
-    """In standard units, and without so many of the fastest filters."""
-    inputs = levels.shape[1]
-    values = np.empty((len(levels) - skipped) * inputs)
-    for layer in range(len(levels) - skipped):
-        for j in range(inputs):
-            values[layer * inputs + j] = levels[layer + skipped if layer else 0, j]
-    return standardise(values, frame)
+        if not math.isnan(self.unanchored):
+            miss = self.unanchored - self.svr.predict(flat(self.read_levels), self.read_tick)
+            self.outages.anchor_svr(miss, self.read_tick == self.learned_tick)
+            self.unanchored = math.nan

@@ -8,17 +8,19 @@ import numpy as np
 
 from softsensor.config.sensor import SensorConfig
 from softsensor.events import Forecast, Score
-from softsensor.model.change import TARGET_CHANGES, ChangeModel, Layout, Start
-from softsensor.model.contributions import main_contributions
-from softsensor.model.estimator import Estimate, Estimator
+from softsensor.model.answers import Answers
+from softsensor.model.change import TARGET_CHANGES, ChangeModel, MotionLayout
+from softsensor.model.estimator import Estimate, Estimator, linear_layers
 from softsensor.model.inputs import Inputs
-from softsensor.model.intervals import NORMAL_DEVIATIONS
 from softsensor.model.lags import Lags
 from softsensor.model.outages import LONG_AGO
+from softsensor.model.part import Part, entry_point, internal, laid_out
+from softsensor.model.ridge import BayesianRidge
 from softsensor.model.scorecard import Scorecard
+from softsensor.model.svr import WindowedSvr
 from softsensor.model.target import Target
 from softsensor.record import Record
-from softsensor.state import Floats, Ints, State, Stateful
+from softsensor.state import Floats, Ints, State
 from softsensor.times import DAY_MS
 
 # The regressions remember this many readings, or this long if that is more, so that they outlast a quiet night.
@@ -29,44 +31,63 @@ _TUNING_ROWS = 2400  # of a record; tuning has no time to look at more
 _UNANSWERED = Estimate(math.nan, math.nan, math.nan)
 
 
-class Forecaster(Stateful):
+@laid_out
+class Forecaster(Part):
     """The estimator gives the target's present level, and a change model for each horizon adds where it is going.
 
     While the target is not read, its estimate stands in for it, so every horizon carries on from the inputs.
+    A tick is two compiled halves, `_observe` and `_forecast`. Between them, whatever is due is solved for.
     """
 
-    VERSION = 4
+    VERSION = 5
     STATE = (
-        "lags_ms",
-        "inputs",
-        "target",
-        "target_lags",
-        "estimator",
-        "change_models",
-        "scorecards",
-        "tick",
-        "time_ms",
+        *("lags_ms", "inputs", "target", "target_lags", "estimator", "change_models", "scorecards"),
+        *("tick", "time_ms"),
     )
 
+    inputs: Inputs
+    target: Target
+    target_lags: Lags
+    estimator: Estimator
+    change_models: list[ChangeModel]
+    scorecards: list[Scorecard]
+    tick: int  # counts periods, and never runs backwards
+
+    _ridges: list[BayesianRidge]
+    _svrs: list[WindowedSvr]
+    _answers: Answers
+    _filters: int
+    _lead: int  # its place in the motion
+    # Of this tick.
+    _reading: float
+    _estimate: Floats  # the three numbers of an `Estimate`
+    _motion: Floats
+    _level: Floats  # for `target_lags`: the one value, and for how long it was guessed
+
     def __init__(self, config: SensorConfig, lags_ms: list[int] | None = None) -> None:
-        self._config = config
-        count, period, window = len(config.inputs), config.period, config.model.window
-        self._period_ms, self._tags = int(period), (config.target, *config.inputs)
-        self.lags_ms = lags_ms or [int(lag) for lag in config.model.lags_for(period)]
-        self._time_constants = time_constants = np.array(self.lags_ms) / period
-        memory = max(_MEMORY, _MEMORY_MS / period)
-        self._filters = max(len(time_constants) - 1, 1)  # the slowest matters only to the level
-        self.inputs = Inputs(count, time_constants, _SCALE_MEMORIES * memory)
-        self.target, self.target_lags = Target(), Lags(1, time_constants, TARGET_CHANGES)
-        self.estimator = Estimator(count, time_constants, window, memory)
+        self._config, self._period_ms, self._tags = config, int(config.period), (config.target, *config.inputs)
         self._horizons_ms = [int(horizon) for horizon in config.horizons]
         self._horizons = [horizon // self._period_ms for horizon in self._horizons_ms]
-        layout = Layout.of(count, time_constants[: self._filters])
-        self._motion, self._lead = np.empty(layout.size), layout.own - 1
+        self._start_afresh(lags_ms or [int(lag) for lag in config.model.lags_for(config.period)])
+
+    def _start_afresh(self, lags_ms: list[int]) -> None:
+        count, window = len(self._config.inputs), self._config.model.window
+        self.lags_ms, self.tick = lags_ms, 0
+        self.time_ms: int | None = None
+        self._time_constants = time_constants = np.array(lags_ms) / self._period_ms
+        memory = max(_MEMORY, _MEMORY_MS / self._period_ms)
+        self._filters = max(len(time_constants) - 1, 1)  # the slowest matters only to the level
+        self.inputs = Inputs(count, time_constants, _SCALE_MEMORIES * memory, linear_layers(time_constants))
+        self.target, self.target_lags = Target(), Lags(1, time_constants, TARGET_CHANGES)
+        self.estimator = estimator = Estimator(self.inputs, time_constants, window, memory)
+        layout = MotionLayout.of(count, time_constants[: self._filters])
         self.change_models = [ChangeModel(ticks, layout, window, memory) for ticks in self._horizons]
         self.scorecards = [Scorecard(ticks) for ticks in self._horizons]
-        self.tick = 0  # counts periods, and never runs backwards
-        self.time_ms: int | None = None
+        of_changes = [ridge for model in self.change_models for ridge in (model.momentum, model.ridge)]
+        self._ridges = [estimator.gls.ridge, estimator.static.ridge, *of_changes]
+        self._svrs = [estimator.svr, *(model.svr for model in self.change_models)]
+        self._answers, self._lead = Answers(self._tags, self._horizons_ms), layout.own - 1
+        self._estimate, self._motion, self._level = np.zeros(3), np.zeros(layout.size), np.zeros(2)
 
     @staticmethod
     def shape(config: SensorConfig) -> State:
@@ -78,18 +99,14 @@ class Forecaster(Stateful):
     def restore(self, state: State) -> None:
         """A model keeps the lags that it has learned with, also where the default has changed since."""
         if state.get("lags_ms", self.lags_ms) != self.lags_ms:
-            vars(self).update(vars(Forecaster(self._config, state["lags_ms"])))
+            self._start_afresh(state["lags_ms"])
         super().restore(state)
 
     def tune(self, record: Record) -> Iterator[float]:
         """Fit the kernels to a record whose ticks are then stepped through. It yields shares that sum to 1."""
         record = record.select(self._tags)
         labels, ticks = np.where(record.learned, record.trusted[:, 0], np.nan), record.time_ms // self._period_ms
-        learners = [
-            (None, self.estimator.svr),
-            *zip(self._horizons, (one.svr for one in self.change_models), strict=True),
-        ]
-        for horizon, svr in learners:
+        for horizon, svr in zip([None, *self._horizons], self._svrs, strict=True):
             taught = labels
             if horizon is not None:
                 later = np.searchsorted(ticks, ticks + max(horizon, 1)).clip(max=len(ticks) - 1)
@@ -98,35 +115,19 @@ class Forecaster(Stateful):
             rows = known[:: 1 + len(known) // _TUNING_ROWS].copy()
             features = self._svr_features(record.trusted, ticks, rows, horizon)
             for share in svr.tune(features, ticks[rows].astype(float), taught[rows], len(known)):
-                yield share / len(learners)
+                yield share / len(self._svrs)
 
     def step(self, time_ms: int, inputs: Floats, target: float, learn: bool) -> tuple[Forecast, ...]:
         """NaN is a lost input, or no target reading. Without `learn`, readings are used but nothing is learned."""
-        steps = self._advance_clock(time_ms)
-        target = self.target.screen(target)
-        width_factor, is_blind = self.inputs.advance(inputs, steps)
-        learn = learn and not is_blind
-        if learn:
-            if reframing := self.inputs.scaler.learn(inputs, self.estimator.linear_layers):
-                self.estimator.reframe(reframing)
-            self.inputs.learn_relations()
-        estimate = self._estimate(inputs, width_factor)
-        self.inputs.lags.write_motion(self._filters, self._motion[self._lead + 1 :])
-
-        forecasts = {}
-        if 0 in self._horizons:
-            index = self._horizons.index(0)
-            answer, amounts = self._estimate_now(index, estimate, width_factor)
-            forecasts[index] = self._issue(index, _UNANSWERED if is_blind else answer, amounts, self.target.last)
-        level = self._take_target(target, estimate, steps, learn)
-        start = None if is_blind or math.isnan(level.half_width) else self._start(level, estimate, width_factor)
-        for index, horizon in enumerate(self._horizons):
-            if horizon and start:
-                answer, amounts = self.change_models[index].predict(start, self.tick, keep=not self.target.is_overdue)
-                forecasts[index] = self._issue(index, answer, amounts, level.value)
-            elif horizon:
-                forecasts[index] = Forecast(self._horizons_ms[index])
-        return tuple([forecasts[index] for index in range(len(forecasts))])
+        steps = 1 if self.time_ms is None else (time_ms - self.time_ms) // self._period_ms
+        self.time_ms = time_ms
+        self.inputs.read(inputs)
+        if self._observe(steps if 0 < steps < LONG_AGO else LONG_AGO, target, learn):
+            for part in (*self._ridges, *self._svrs):
+                if part.is_due:
+                    part.solve()
+        self._forecast()
+        return self._answers.forecasts()
 
     def scores(self) -> list[Score]:
         return [card.score(horizon_ms) for card, horizon_ms in zip(self.scorecards, self._horizons_ms, strict=True)]
@@ -141,76 +142,94 @@ class Forecaster(Stateful):
             grid = np.hstack([levels[:, :1], changes[:, None], -np.diff(levels[:, : 1 + self._filters], axis=1)])
         return grid.reshape(len(rows), grid.shape[1] * grid.shape[2])
 
-    def _advance_clock(self, time_ms: int) -> int:
-        steps = 1 if self.time_ms is None else (time_ms - self.time_ms) // self._period_ms
-        if not 0 < steps < LONG_AGO:
-            steps = LONG_AGO
-        self.time_ms, self.tick = time_ms, self.tick + steps
-        return steps
+    @entry_point
+    def _observe(self, steps: int, reading: float, learn: bool) -> bool:
+        """Estimate the target before looking at its reading, and then learn. Returns whether a solution is due."""
+        inputs, target, estimator = self.inputs, self.target, self.estimator
+        self.tick += steps
+        self._reading = reading = target.screen(reading)
+        inputs.advance(steps)
+        learn = learn and not inputs.are_all_lost()
+        if learn and inputs.learn():
+            estimator.rescale()
+        estimate = self._bounded(estimator.predict(self.tick, target.spacing))
+        self._estimate[0], self._estimate[1], self._estimate[2] = estimate
+        inputs.lags.write_motion(self._filters, self._motion[self._lead + 1 :])
+        for index in range(len(self.change_models)):
+            if not self.change_models[index].horizon:
+                self._answer_now(index, estimate)
 
-    def _estimate(self, readings: Floats, width_factor: float) -> Estimate:
-        inputs, estimator, tick = self.inputs, self.estimator, self.tick
-        frame, age = inputs.scaler.frame, tick - estimator.read_tick
-        estimate = estimator.predict(inputs.lags.levels, frame, tick, width_factor, self.target.spacing)
-        if width_factor > 1 and age > 1:  # an input may be lost or held back, and no reading makes up for it
-            variance = estimator.variance_from(inputs.errors(readings, age), frame, tick)
-            estimate = estimate._replace(half_width=math.hypot(estimate.half_width, NORMAL_DEVIATIONS * variance**0.5))
-        return self._bound(estimate)
+        is_read = not math.isnan(reading)
+        self._level[0], self._level[1] = (reading, float(target.missed)) if is_read else (estimate.value, 0.0)
+        self.target_lags.advance(self._level[:1], self._level[1:], steps)
+        target.note(reading)
+        if is_read:
+            for card in self.scorecards:
+                card.judge(self.tick, reading)
+        if is_read and learn:
+            estimator.learn(self.tick, reading)
+            for model in self.change_models:
+                model.learn(self.tick, reading, target.spacing)
+        is_due = False
+        for ridge in self._ridges:
+            is_due |= ridge.is_due
+        for svr in self._svrs:
+            is_due |= svr.is_due
+        return is_due
 
-    def _take_target(self, target: float, estimate: Estimate, steps: int, learn: bool) -> Estimate:
-        """Returns the best knowledge of the present level."""
-        is_read = not math.isnan(target)
-        level = Estimate(target, target, 0.0) if is_read else estimate
-        guessed_for = self.target.missed if is_read else 0
-        self.target_lags.advance_one(level.value, float(guessed_for), steps)
-        self.target.note(target)
-        if not is_read:
-            return level
-        if learn:
-            self.estimator.learn(self.inputs.lags.levels, self.tick, target, self.target.spacing)
-        else:
-            self.estimator.follow(self.inputs.lags.levels, self.tick, target)
-        for model, card in zip(self.change_models, self.scorecards, strict=True):
-            card.judge(self.tick, target)
-            if learn:
-                model.learn(self.tick, target, self.target.spacing)
-        return level
+    @entry_point
+    def _forecast(self) -> None:
+        reading, inputs = self._reading, self.inputs
+        self.estimator.conclude(self.tick, reading, self.target.spacing)
+        start = estimate = Estimate(self._estimate[0], self._estimate[1], self._estimate[2])
+        if not math.isnan(reading):
+            start = Estimate(reading, reading, 0.0)
+        for index in range(len(self.change_models)):
+            if self.change_models[index].horizon:
+                answer = _UNANSWERED
+                if not (inputs.are_all_lost() or math.isnan(start.half_width)):
+                    answer = self._predict_change(index, start, estimate, not self.target.is_overdue())
+                self._issue(index, answer, start.value)
 
-    def _start(self, level: Estimate, estimate: Estimate, width_factor: float) -> Start:
-        self.target_lags.write_motion(self._filters, self._motion)
-        self._motion[self._lead] = 0.0 if math.isnan(estimate.value) else estimate.linear - level.linear
-        return Start(self._motion, level, width_factor)
-
-    def _estimate_now(self, index: int, estimate: Estimate, width_factor: float) -> tuple[Estimate, Floats]:
+    @internal
+    def _answer_now(self, index: int, estimate: Estimate) -> None:
         """One tick after a reading, the target's own momentum says more than the inputs do."""
-        if self.tick - self.estimator.read_tick == 1 and self.target.comes_every_tick:
-            last = self.target.last
-            start = self._start(Estimate(last, last, 0.0), estimate, width_factor)
-            refined = self.change_models[index].predict(start, self.tick, keep=True)
-            if not math.isnan(refined[0].half_width):
-                return refined
-        return estimate, self.estimator.explain(self.inputs.scaler.frame, self.tick)
+        answer, last = _UNANSWERED, self.target.last
+        if self.tick - self.estimator.read_tick == 1 and self.target.spacing == 1:
+            answer = self._predict_change(index, Estimate(last, last, 0.0), estimate, True)
+        if math.isnan(answer.half_width):
+            answer = estimate
+            self.estimator.explain(self.tick, self._answers.amounts[1:])
+        self._issue(index, _UNANSWERED if self.inputs.are_all_lost() else answer, last)
 
-    def _bound(self, estimate: Estimate) -> Estimate:
+    @internal
+    def _predict_change(self, index: int, start: Estimate, estimate: Estimate, keep: bool) -> Estimate:
+        model, motion = self.change_models[index], self._motion
+        self.target_lags.write_motion(self._filters, motion)
+        motion[self._lead] = 0.0 if math.isnan(estimate.value) else estimate.linear - start.linear
+        answer = model.predict(motion, start, self.inputs.width_factor, self.tick, keep)
+        if not math.isnan(answer.half_width):
+            model.explain(motion, self._answers.amounts)
+        return answer
+
+    @internal
+    def _bounded(self, estimate: Estimate) -> Estimate:
         if math.isnan(estimate.half_width):
             return _UNANSWERED
-        (value, linear, width), (floor, ceiling) = estimate, self.target.bounds
-        if floor <= value <= ceiling and floor <= linear <= ceiling:
-            return estimate
-        bounded = min(max(value, floor), ceiling)
+        value = self.target.bounded(estimate.value)
         # The bound may be the one that is wrong.
-        return Estimate(bounded, min(max(linear, floor), ceiling), math.hypot(width, value - bounded))
+        width = math.hypot(estimate.half_width, estimate.value - value)
+        return Estimate(value, self.target.bounded(estimate.linear), width)
 
-    def _issue(self, index: int, answer: Estimate, amounts: Floats, present: float) -> Forecast:
-        horizon_ms, card = self._horizons_ms[index], self.scorecards[index]
-        value, linear, width = self._bound(answer)
-        if math.isnan(value):
-            return Forecast(horizon_ms)
+    @internal
+    def _issue(self, index: int, answer: Estimate, present: float) -> None:
+        card, last, amounts = self.scorecards[index], self.target.last, self._answers.amounts
+        value, linear, width = self._bounded(answer)
         # The score is for the target's usual rhythm. In an outage, an old reading is no refuge.
-        if not self.target.is_overdue:
-            card.note(self.tick, value, self.target.last)
-            if card.overrules(value - self.target.last):
-                value = self.target.last
-                amounts.fill(0.0)
-        contributions = main_contributions(self._tags, amounts, value - present)
-        return Forecast(horizon_ms, value, value - width, value + width, linear, contributions)
+        if not (math.isnan(value) or self.target.is_overdue()):
+            card.note(self.tick, value, last)
+            if card.overrules(value - last):
+                value = last
+                for tag in range(len(amounts)):
+                    amounts[tag] = 0.0
+        self._answers.write(index, Estimate(value, linear, width), present)

@@ -1,101 +1,136 @@
 """The inputs as the learners see them: scaled, with wild values held back and lost ones substituted."""
 
+import math
+
 import numpy as np
 
-from softsensor.jit import compiled
 from softsensor.model.lags import Lags
+from softsensor.model.linalg import add_scaled, dot
+from softsensor.model.part import Part, entry_point, internal, laid_out
 from softsensor.model.scaling import COUNT, LIMIT, MEAN, SETTLED_COUNT, VARIANCE, Scaler
-from softsensor.state import Flags, Floats, Stateful
+from softsensor.state import Flags, Floats
+from softsensor.svm.native.struct import Matrix
 
 # Relations between inputs change slowly, so every tick need not be counted.
 _COVARIANCE_STRIDE = 8
 # Keeps near-copies among the inputs from amplifying each other's noise in a substitute.
 _SUBSTITUTE_RIDGE = 0.05
 _FAMILIAR_DEVIATIONS = 3.0  # ordinary running stays within so many
+# The variance of an answer triples if all inputs are lost, and doubles if all are two deviations past the familiar.
+_LOST_VARIANCE, _UNFAMILIAR_VARIANCE = 2.0, 1 / 4
 
 
-class Inputs(Stateful):
+@laid_out
+class Inputs(Part):
     STATE = ("scaler", "covariance", "counted", "lags", "lost_for", "lost", "couplings")
     RESIZABLE = ("couplings",)
     SYMMETRIC = ("covariance",)
 
-    def __init__(self, size: int, time_constants: Floats, memory: float) -> None:
+    scaler: Scaler
+    covariance: Matrix
+    counted: int
+    lags: Lags
+    lost_for: Floats  # ticks
+    lost: Flags
+    couplings: Matrix  # how each lost input follows the others
+
+    # Of this tick.
+    readings: Floats
+    width_factor: float  # for intervals, since inputs are lost or unfamiliar
+    errors: Floats  # see `gauge_errors`
+
+    _memory: float
+    _slowest: float
+    _values: Floats
+    _moves: Floats
+    _guessed_for: Floats
+
+    def __init__(self, size: int, time_constants: Floats, memory: float, layers: int) -> None:
+        """The linear models make `layers` features of each input."""
         self._memory, self._slowest = memory, time_constants[-1]
-        self.scaler = Scaler(size, memory)
-        self.covariance = np.zeros((size, size))
-        self.counted = 0
-        self.lags = Lags(size, time_constants, kept_changes=1)
-        self.lost_for = np.zeros(size)
+        self.scaler, self.lags = Scaler(size, memory, layers), Lags(size, time_constants, kept_changes=1)
+        self.covariance, self.couplings = np.zeros((size, size)), np.zeros((0, size))
         self.lost = np.zeros(size, np.bool_)
-        self.couplings = np.zeros((0, size))  # how each lost input follows the others
+        self.lost_for, self.readings, self.errors, self._values, self._moves, self._guessed_for = np.zeros((6, size))
 
-    def advance(self, readings: Floats, steps: int) -> tuple[float, bool]:
-        """Take in one tick. Returns a factor for intervals, for lost or unfamiliar inputs, and whether all are lost."""
-        values, width_factor, lost = _admit(readings, self.lags.levels[0], self.scaler.moments)
-        if lost or len(self.couplings):
-            self._substitute(values, np.isnan(readings))
-            self.lags.advance(values, np.where(self.lost, 0.0, self.lost_for), steps)
-            self.lost_for = np.where(self.lost, self.lost_for + steps, 0.0)
-        else:
-            self.lags.advance(values, self.lost_for, steps)
-        return width_factor, lost == len(readings)
+    def read(self, readings: Floats) -> None:
+        """Call it first at each tick. NaN is a lost input."""
+        self.readings[:] = readings
+        if self._note_losses():
+            self._couple()
 
-    def errors(self, readings: Floats, ticks: int) -> Floats:
+    @internal
+    def advance(self, steps: int) -> None:
+        """A wild reading waits until the scale has grown to include it: by then the weights have shrunk to match."""
+        readings, values, moves, moments = self.readings, self._values, self._moves, self.scaler.moments
+        previous, unfamiliarity = self.lags.levels[0], 0.0
+        for j in range(len(readings)):
+            values[j] = previous[j] if self.lost[j] else readings[j]
+            if not self.lost[j] and moments[COUNT, j] > SETTLED_COUNT and readings[j] != moments[MEAN, j]:
+                distance = abs(readings[j] - moments[MEAN, j]) / math.sqrt(moments[VARIANCE, j])
+                unfamiliarity += max(min(distance, LIMIT) - _FAMILIAR_DEVIATIONS, 0.0) ** 2
+                if distance > LIMIT:
+                    values[j] = previous[j]
+            moves[j] = _or_zero(values[j] - previous[j])
+        row = 0
+        for j in range(len(readings)):
+            self._guessed_for[j] = 0.0 if self.lost[j] else self.lost_for[j]
+            self.lost_for[j] = self.lost_for[j] + steps if self.lost[j] else 0.0
+            if self.lost[j]:  # it carries on from its last value, moving as the others imply
+                values[j] += dot(self.couplings[row], moves)
+                row += 1
+        self.lags.advance(values, self._guessed_for, steps)
+        self.width_factor = math.sqrt(1 + (_LOST_VARIANCE * row + _UNFAMILIAR_VARIANCE * unfamiliarity) / len(readings))
+
+    @internal
+    def are_all_lost(self) -> bool:
+        return len(self.couplings) == len(self.lost)
+
+    @internal
+    def gauge_errors(self, ticks: int) -> None:
         """How far the values in use may have strayed within so many ticks, for inputs that are lost or held back."""
-        spread = np.sqrt(self.scaler.moments[VARIANCE])
-        errors: Floats = np.fmin(abs(readings - self.lags.levels[0]), 2 * LIMIT * spread)
-        lost = self.lost
-        explained = (self.couplings * self.covariance[lost]).sum(axis=1)
-        unexplained = np.maximum(self.covariance.diagonal()[lost] - explained, 0.0)
-        # Two independent values differ by twice the variance, which an input takes about its slowest lag to reach.
-        errors[lost] = np.sqrt(-2 * np.expm1(-np.minimum(self.lost_for[lost], ticks) / self._slowest) * unexplained)
-        return errors
+        row = 0
+        for j in range(len(self.errors)):
+            if self.lost[j]:
+                unexplained = max(self.covariance[j, j] - dot(self.couplings[row], self.covariance[j]), 0.0)
+                # Two independent values differ by twice the variance, which an input takes its slowest lag to reach.
+                share = -2 * math.expm1(-min(self.lost_for[j], ticks) / self._slowest)
+                self.errors[j], row = math.sqrt(share * unexplained), row + 1
+            else:
+                most = 2 * LIMIT * math.sqrt(self.scaler.moments[VARIANCE, j])
+                self.errors[j] = min(most, abs(self.readings[j] - self.lags.levels[0, j]))
 
-    def learn_relations(self) -> None:
+    @internal
+    def learn(self) -> bool:
+        """Returns whether the scaling has changed."""
+        is_rescaled = self.scaler.learn(self.readings)
         self.counted += 1
         if self.counted % _COVARIANCE_STRIDE == 0:
-            rate = _COVARIANCE_STRIDE / min(self.counted, self._memory)
-            _update_covariance(self.covariance, self.lags.levels[0] - self.scaler.moments[MEAN], rate)
+            rate, deviations = _COVARIANCE_STRIDE / min(self.counted, self._memory), self._moves
+            for j in range(len(deviations)):
+                deviations[j] = math.sqrt(rate) * _or_zero(self.lags.levels[0, j] - self.scaler.moments[MEAN, j])
+            for i in range(len(deviations)):
+                add_scaled(self.covariance[i], 1 - rate, deviations, deviations[i])
+        return is_rescaled
 
-    def _substitute(self, values: Floats, lost: Flags) -> None:
-        """A lost input carries on from its last value, moving as the others imply."""
-        if (lost != self.lost).any():
-            self.lost, self.couplings = lost, self._couple(lost)
-        moves = values - self.lags.levels[0]
-        moves[np.isnan(moves)] = 0.0
-        values[lost] += (self.couplings * moves).sum(axis=1)
+    @entry_point
+    def _note_losses(self) -> bool:
+        """Returns whether other inputs are lost than before."""
+        has_changed = False
+        for j in range(len(self.lost)):
+            has_changed |= self.lost[j] != math.isnan(self.readings[j])
+            self.lost[j] = math.isnan(self.readings[j])
+        return has_changed
 
-    def _couple(self, lost: Flags) -> Floats:
-        spread = np.sqrt(self.covariance.diagonal())
+    def _couple(self) -> None:
+        lost, spread = self.lost, np.sqrt(self.covariance.diagonal())
         guides = ~lost & (spread > 0)
         scaled = self.covariance[:, guides] / spread[guides]
         correlation = scaled[guides] / spread[guides, None] + _SUBSTITUTE_RIDGE * np.eye(guides.sum())
-        couplings = np.zeros((lost.sum(), len(lost)))
-        couplings[:, guides] = np.linalg.solve(correlation, scaled[lost].T).T / spread[guides]
-        return couplings
+        self.couplings = np.zeros((lost.sum(), len(lost)))
+        self.couplings[:, guides] = np.linalg.solve(correlation, scaled[lost].T).T / spread[guides]
 
 
-@compiled()
-def _update_covariance(covariance: Floats, deviations: Floats, rate: float) -> None:
-    for i in range(len(deviations)):
-        for j in range(len(deviations)):
-            product = deviations[i] * deviations[j]
-            covariance[i, j] += rate * ((0.0 if np.isnan(product) else product) - covariance[i, j])
-
-
-@compiled()
-def _admit(readings: Floats, previous: Floats, moments: Floats) -> tuple[Floats, float, int]:
-    """A wild reading waits until the scale has grown to include it: by then the weights have shrunk to match."""
-    values = np.empty(len(readings))
-    lost, strangeness = 0, 0.0
-    for j in range(len(readings)):
-        values[j] = readings[j]
-        if np.isnan(readings[j]):
-            values[j] = previous[j]
-            lost += 1
-        elif moments[COUNT, j] > SETTLED_COUNT and readings[j] != moments[MEAN, j]:
-            distance = abs(readings[j] - moments[MEAN, j]) / np.sqrt(moments[VARIANCE, j])
-            strangeness += max(min(distance, LIMIT) - _FAMILIAR_DEVIATIONS, 0.0) ** 2
-            if distance > LIMIT:
-                values[j] = previous[j]
-    return values, np.sqrt(1 + (2 * lost + strangeness / 4) / len(readings)), lost
+@internal
+def _or_zero(value: float) -> float:
+    return 0.0 if math.isnan(value) else value

@@ -4,9 +4,11 @@ The half-width is the recent mean absolute error times a factor, which rises at 
 that one answer in ten is missed whatever the errors' distribution.
 """
 
+import math
+
 import numpy as np
 
-from softsensor.jit import compiled
+from softsensor.model.part import internal
 from softsensor.state import Floats
 
 MISS_RATE = 0.1
@@ -24,37 +26,37 @@ def new_table(bands: int) -> Floats:
     return np.zeros((bands, 4))
 
 
-@compiled()
+@internal
 def calibrate(row: Floats, age: int, miss: float, promised: float, memory: float, factor_rate: float) -> None:
     """`row` is a band of the table, and `promised` the half-width that went with the answer, or NaN."""
     error = abs(miss)
     row[_COUNT] += 1
     rate = 1 / min((row[_COUNT] + 1) / 2, memory)
-    row[_LOG_AGE] += rate * (np.log(age) - row[_LOG_AGE])
+    row[_LOG_AGE] += rate * (math.log(age) - row[_LOG_AGE])
     row[_ERROR] += rate * (error - row[_ERROR])
     if promised > 0:
         moved = row[_LOG_FACTOR] + factor_rate * ((1.0 if error > promised else 0.0) - MISS_RATE)
         row[_LOG_FACTOR] = min(max(moved, -_LOG_FACTOR_LIMIT), _LOG_FACTOR_LIMIT)
 
 
-@compiled()
+@internal
 def half_width(table: Floats, age: int) -> float:
     """Interpolated between the bands on logarithmic scales, and never shrinking with age. NaN without experience."""
-    log_age = np.log(age)
+    log_age = math.log(age)
     known = 0
-    earlier_age = earlier_width = np.nan
+    earlier_age = earlier_width = math.nan
     for band in range(len(table)):
         row = table[band]
         if row[_COUNT] < _LEAST_COUNT:
             continue
         # A mean of few errors is itself uncertain.
-        width = np.log(_NORMAL_FACTOR * (1 + 2 / row[_COUNT]) * row[_ERROR] + 1e-300) + row[_LOG_FACTOR]
+        width = math.log(_NORMAL_FACTOR * (1 + 2 / row[_COUNT]) * row[_ERROR] + 1e-300) + row[_LOG_FACTOR]
         if known:
             width = max(width, earlier_width)
             if log_age <= row[_LOG_AGE]:
                 power = (width - earlier_width) / (row[_LOG_AGE] - earlier_age)
                 if log_age < earlier_age:
                     power = min(power, _STEEPEST_INWARD_POWER)
-                return float(np.exp(earlier_width + power * (log_age - earlier_age)))
+                return math.exp(earlier_width + power * (log_age - earlier_age))
         known, earlier_age, earlier_width = known + 1, row[_LOG_AGE], width
-    return float(np.exp(earlier_width + _OUTWARD_POWER * max(log_age - earlier_age, 0.0)))
+    return math.exp(earlier_width + _OUTWARD_POWER * max(log_age - earlier_age, 0.0))

@@ -23,7 +23,7 @@ _FAST_TIME, _DRIFT_TIME, _SLOW_TIME = range(3)
 # Priors, on logarithms. The terms' deviations, in the labels' own: mostly linear and curved, until shown otherwise.
 _FIRST_SIZES = np.array([-1.0, -1.0, -1.5, -2.0, -2.0, -2.0])
 _SIZE_PRECISION = 0.06
-_FIRST_TIMES = np.log([20.0, 400.0, 1100.0])  # in paces: an upset, a shift and a day of a boiler read each minute
+_FIRST_TIMES = np.log([20.0, 400.0, 1100.0])  # in time units: an upset, a shift and a day of a boiler read each minute
 _TIME_PRECISION = 0.1
 # A feature's weight is its tag's times its lag's times its own. Its own is held tightest, so that evidence is shared.
 _TAG_PRECISION, _LAYER_PRECISION = 0.5, 0.3
@@ -41,14 +41,14 @@ _FIRST_RATE, _LATER_RATE = 0.15, 0.04  # fast enough to leave the prior, and the
 class ProcessKernel(Stateful):
     STATE = ("logs", "momentum", "squares", "steps")
 
-    def __init__(self, layers: int, tags: int, pace: float = 1.0, lags: Floats | None = None) -> None:
-        """In `pace` ticks the plant does what a boiler does in a minute. `lags` are the layers' own, in ticks."""
+    def __init__(self, layers: int, tags: int, time_unit: float = 1.0, lags: Floats | None = None) -> None:
+        """In `time_unit` ticks the plant does what a boiler does in a minute. `lags` are the layers' own, in ticks."""
         self._layers, self._tags = layers, tags
         self._prior, self._precision = np.zeros((2, 9 + 2 * (tags + layers + layers * tags)))
         sizes, times, _, layer, _ = self.split(self._prior)
         if lags is not None:
             layer[:] = -_SLOW_LAG_POWER * np.log(np.maximum(lags / _SLOW_LAG, 1.0))[:, None]
-        sizes[:], times[:] = _FIRST_SIZES, _FIRST_TIMES + np.log(pace)
+        sizes[:], times[:] = _FIRST_SIZES, _FIRST_TIMES + np.log(time_unit)
         precisions = (_SIZE_PRECISION, _TIME_PRECISION, _TAG_PRECISION, _LAYER_PRECISION, _OWN_PRECISION)
         for part, precision in zip(self.split(self._precision), precisions, strict=True):
             part[:] = np.asarray(precision)
@@ -78,11 +78,6 @@ class ProcessKernel(Stateful):
     def mute(self, tags: Flags) -> None:
         """These tags must earn their weight from now on."""
         self.split(self.logs)[2][:, 0, tags] = _MUTED
-
-    def matrix(self, features: Floats, ticks: Floats, others: Floats, other_ticks: Floats) -> Floats:
-        """The kernel between two sets of rows, without the noise."""
-        kernel = composite(self.weights, self.variances, self.times)
-        return kernel(np.column_stack([features, ticks]), np.column_stack([others, other_ticks]))
 
     def tune(self, features: Floats, ticks: Floats, labels: Floats, steps: int, rows: int) -> Iterator[None]:
         """Learn from scratch, pausing after each step. A step sees at most `rows` rows, from across the whole set."""
@@ -147,27 +142,30 @@ def composite(weights: Floats, variances: Floats, times: Floats) -> Kernel:
     return kernel
 
 
-class Posterior:
-    """The Gaussian process given some rows. It keeps a reference to the kernel, which must not be tuned meanwhile."""
-
-    def __init__(self, kernel: ProcessKernel, features: Floats, ticks: Floats, labels: Floats) -> None:
-        self._kernel, self._features, self._ticks = kernel, features, ticks
-        matrix = kernel.matrix(features, ticks, features, ticks) + kernel.variances[NOISE] * np.eye(len(labels))
-        self._whitener = inverse_factor(matrix)
-        self._whitened = self._whitener @ labels
-
-    def predict(self, features: Floats, ticks: Floats) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of a new label at each row."""
-        kernel, variances = self._kernel, self._kernel.variances
-        shares = kernel.matrix(features, ticks, self._features, self._ticks) @ self._whitener.T
-        squares = ((features * kernel.weights[LINEAR]) ** 2).sum(axis=1)
-        prior = 1 + variances.sum() + (squares - 1) * (variances[LINEAR] + variances[DRIFT])
-        return shares @ self._whitened, np.sqrt(np.maximum(prior - (shares**2).sum(axis=1), variances[NOISE]))
-
-
 def distances(rows: Floats) -> Floats:
     """Between all pairs, times the root of 3, as the Matern kernel of order 3/2 takes them."""
     return _distances(rows @ rows.T)
+
+
+@compiled()
+def thin(apart: Floats, leaving: int, spared: int) -> Flags:
+    """Which rows stay when, of the closest two, the older leaves so many times. The last `spared` always stay."""
+    count = len(apart)
+    kept, nearest = np.ones(count, np.bool_), np.zeros(count, np.int64)  # the nearest of the newer rows
+    for _ in range(leaving):
+        closest = -1
+        for i in range(count - spared):
+            if not kept[i]:
+                continue
+            if nearest[i] <= i or not kept[nearest[i]]:
+                nearest[i] = count - 1
+                for j in range(i + 1, count):
+                    if kept[j] and apart[i, j] < apart[i, nearest[i]]:
+                        nearest[i] = j
+            if closest < 0 or apart[i, nearest[i]] < apart[closest, nearest[closest]]:
+                closest = i
+        kept[closest] = False
+    return kept
 
 
 @compiled()

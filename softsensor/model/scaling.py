@@ -1,104 +1,116 @@
 """Standard units for features, which change rarely and exactly.
 
 A scale that followed every sample would shift the ground under the learned weights. So the running moments only decide
-when to adopt a new frame, and each learner then converts what it knows into that frame.
+when to adopt a new scaling, and each learner then converts what it knows into that.
 """
+
+import math
 
 import numpy as np
 
-from softsensor.jit import compiled
-from softsensor.state import Floats, Stateful
+from softsensor.model.part import Part, entry_point, internal, laid_out
+from softsensor.state import Floats
+from softsensor.svm.native.struct import Matrix
 
 # In standard deviations. Wide, because a unit that leaves its usual load really does go this far.
 LIMIT = 15.0
 # Fewer samples say too little about the spread to call any value wild.
 SETTLED_COUNT = 20
-_FRAME_SLACK = 1.5  # the priors on weights hardly notice a scale that is off by this factor
-_WIDEST_LEAP = 1e4  # see Reframing
+_SLACK = 1.5  # the priors on weights hardly notice a scale that is off by this factor
+# A feature whose scale leaps this far was as good as constant, and converting it would only lose precision.
+_WIDEST_LEAP = 1e4
 COUNT, MEAN, VARIANCE = range(3)  # rows of the moments
-CENTRE, INVERSE_SCALE = range(2)  # rows of a frame; the inverse scale is 0 for a feature that has never moved
+CENTRE, INVERSE_SCALE = range(2)  # rows of a scaling; the inverse scale is 0 for a feature that has never moved
 
 
-class Reframing:
-    """Converts from one frame to the next, in place and along the last axis, whose first entry is the constant."""
+@laid_out
+class Scaler(Part):
+    """Its features are a constant 1, and then the values in standard units, once for each of `layers`."""
 
-    def __init__(self, old: Floats, new: Floats, repeats: int) -> None:
-        # A feature whose scale leaps this far was as good as constant, and converting it would only lose precision.
-        was_known = (old[INVERSE_SCALE] > 0) & (new[INVERSE_SCALE] > old[INVERSE_SCALE] / _WIDEST_LEAP)
-        ratio = np.divide(new[INVERSE_SCALE], old[INVERSE_SCALE], out=np.ones(old.shape[1]), where=was_known)
-        # z_new = offset + ratio * z_old
-        self._ratio = np.tile(ratio, repeats)
-        self._offset = np.tile(np.nan_to_num((old[CENTRE] - new[CENTRE]) * new[INVERSE_SCALE]), repeats)
+    STATE = ("moments", "scaling")
 
-    def convert_samples(self, samples: Floats) -> None:
-        count = samples.shape[-1] - 1
-        samples[..., 1:] = samples[..., 1:] * self._ratio[:count] + samples[..., :1] * self._offset[:count]
+    moments: Matrix
+    scaling: Matrix
+    _memory: float
+    # By feature, from the scaling before: new = ratio * old + offset
+    ratio: Floats
+    offset: Floats
 
-    def convert_weights(self, weights: Floats) -> None:
-        count = weights.shape[-1] - 1
-        weights[..., 1:] /= self._ratio[:count]
-        weights[..., 0] -= (weights[..., 1:] * self._offset[:count]).sum(axis=-1)
+    def __init__(self, size: int, memory: float, layers: int = 1) -> None:
+        self._memory = memory
+        self.moments, self.scaling = np.zeros((3, size)), no_scaling(size)
+        self.ratio, self.offset = np.ones(1 + layers * size), np.zeros(1 + layers * size)
 
-
-class Scaler(Stateful):
-    STATE = ("moments", "frame")
-
-    def __init__(self, size: int, memory: float) -> None:
-        self._memory = float(memory)
-        self.moments = np.zeros((3, size))
-        self.frame = frame_of(self.moments)
-
-    def learn(self, values: Floats, repeats: int = 1) -> Reframing | None:
-        """`repeats` is how many features the learners derive from each value."""
-        if not update_moments(self.moments, self.frame, values, self._memory):
-            return None
-        old, self.frame = self.frame, frame_of(self.moments)
-        return Reframing(old, self.frame, repeats)
-
-
-def frame_of(moments: Floats) -> Floats:
-    frame = np.array([np.where(moments[COUNT] > 0, moments[MEAN], np.nan), np.zeros(moments.shape[1])])
-    np.divide(1.0, np.sqrt(moments[VARIANCE]), out=frame[INVERSE_SCALE], where=moments[VARIANCE] > 0)
-    return frame
-
-
-def symmetrise(matrix: Floats) -> None:
-    """Undo the rounding of a conversion: only one triangle is stored, so both must be the same."""
-    matrix[:] = (matrix + matrix.T) / 2
-
-
-@compiled()
-def standardise(values: Floats, frame: Floats) -> Floats:
-    """A constant 1, then the values in standard units; they may run through the frame several times. NaN gives 0."""
-    size = frame.shape[1]
-    scaled = np.empty(1 + len(values))
-    scaled[0] = 1.0
-    for start in range(0, len(values), size):
+    @internal
+    def learn(self, values: Floats) -> bool:
+        """Returns whether the scaling has changed, and the learners must convert."""
+        scaling, size = self.scaling, len(values)
+        if not update_moments(self.moments, scaling, values, self._memory):
+            return False
         for j in range(size):
-            z = (values[start + j] - frame[CENTRE, j]) * frame[INVERSE_SCALE, j]
-            scaled[1 + start + j] = 0.0 if np.isnan(z) else min(max(z, -LIMIT), LIMIT)
-    return scaled
+            old_centre, old = scaling[CENTRE, j], scaling[INVERSE_SCALE, j]
+            adopt_moments(self.moments, scaling, j)
+            new = scaling[INVERSE_SCALE, j]
+            offset = (old_centre - scaling[CENTRE, j]) * new
+            for feature in range(1 + j, len(self.ratio), size):
+                self.ratio[feature] = new / old if old > 0 and new > old / _WIDEST_LEAP else 1.0
+                self.offset[feature] = 0.0 if math.isnan(offset) else offset
+        return True
+
+    @internal
+    def convert_sample(self, features: Floats) -> None:
+        for j in range(1, len(features)):
+            features[j] = self.ratio[j] * features[j] + self.offset[j] * features[0]
+
+    @internal
+    def convert_weights(self, weights: Floats) -> None:
+        for j in range(1, len(weights)):
+            weights[j] /= self.ratio[j]
+            weights[0] -= weights[j] * self.offset[j]
 
 
-@compiled()
-def update_moments(moments: Floats, frame: Floats, values: Floats, memory: float) -> bool:
-    """Returns whether the frame no longer fits."""
+def no_scaling(size: int) -> Floats:
+    return np.array([np.full(size, np.nan), np.zeros(size)])
+
+
+@internal
+def adopt_moments(moments: Floats, scaling: Floats, j: int) -> None:
+    scaling[CENTRE, j] = moments[MEAN, j] if moments[COUNT, j] > 0 else math.nan
+    scaling[INVERSE_SCALE, j] = 1 / math.sqrt(moments[VARIANCE, j]) if moments[VARIANCE, j] > 0 else 0.0
+
+
+@internal
+def standard(value: float, centre: float, inverse_scale: float) -> float:
+    """NaN gives 0."""
+    z = (value - centre) * inverse_scale
+    return 0.0 if math.isnan(z) else min(max(z, -LIMIT), LIMIT)
+
+
+@entry_point
+def standardise(values: Floats, scaling: Floats, features: Floats) -> None:
+    for j in range(len(values)):
+        features[j] = standard(values[j], scaling[CENTRE, j], scaling[INVERSE_SCALE, j])
+
+
+@entry_point
+def update_moments(moments: Floats, scaling: Floats, values: Floats, memory: float) -> bool:
+    """Returns whether the scaling no longer fits."""
     misfit = False
     for j in range(len(values)):
-        if np.isnan(values[j]):
+        if math.isnan(values[j]):
             continue
         moments[COUNT, j] = min(moments[COUNT, j] + 1, memory)
         rate = 1 / moments[COUNT, j]
-        surprise = values[j] - moments[MEAN, j]
+        deviation = values[j] - moments[MEAN, j]
         if moments[COUNT, j] > SETTLED_COUNT and moments[VARIANCE, j] > 0:
             # One wild value then widens the scale a little, and a lasting move widens it geometrically.
-            reach = LIMIT * np.sqrt(moments[VARIANCE, j])
-            surprise = min(max(surprise, -reach), reach)
-        moments[MEAN, j] += rate * surprise
-        moments[VARIANCE, j] = (1 - rate) * (moments[VARIANCE, j] + rate * surprise**2)
-        stretch = np.sqrt(moments[VARIANCE, j]) * frame[INVERSE_SCALE, j]
-        shift = abs(moments[MEAN, j] - frame[CENTRE, j]) * frame[INVERSE_SCALE, j]
-        fits = 1 / _FRAME_SLACK < stretch < _FRAME_SLACK and shift < _FRAME_SLACK - 1
-        if np.isnan(shift) or (moments[VARIANCE, j] > 0 and not fits):
+            reach = LIMIT * math.sqrt(moments[VARIANCE, j])
+            deviation = min(max(deviation, -reach), reach)
+        moments[MEAN, j] += rate * deviation
+        moments[VARIANCE, j] = (1 - rate) * (moments[VARIANCE, j] + rate * deviation**2)
+        stretch = math.sqrt(moments[VARIANCE, j]) * scaling[INVERSE_SCALE, j]
+        shift = abs(moments[MEAN, j] - scaling[CENTRE, j]) * scaling[INVERSE_SCALE, j]
+        fits = 1 / _SLACK < stretch < _SLACK and shift < _SLACK - 1
+        if math.isnan(shift) or (moments[VARIANCE, j] > 0 and not fits):
             misfit = True
     return misfit

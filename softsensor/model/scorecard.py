@@ -3,26 +3,33 @@
 import math
 
 from softsensor.events import Score
+from softsensor.model.part import Part, internal, laid_out
 from softsensor.model.waiting import Waiting
-from softsensor.state import Stateful
 
 _LEAST_COUNT = 20  # fewer errors prove no loss
 # Readings remembered, and the ratio of squared errors that is too great a loss to be chance over so many.
 _LONG_RUN = (200, 1.2)
 _SHORT_RUN = (20, 4.0)
+_ALIKE_TICKS = 5  # beyond this horizon the errors of neighbouring ticks are so alike that it takes more of them to tell
 # A change of so many times the recent error is no product of that error: a quiet night must not silence the morning.
 _UNMISTAKABLE = 3.0
 
 
-class Tally(Stateful):
+@laid_out
+class Tally(Part):
     STATE = ("count", "model_squares", "no_change_squares", "is_losing")
+
+    count: int
+    model_squares: float
+    no_change_squares: float
+    is_losing: bool
+    _memory: float
+    _losing_ratio: float
 
     def __init__(self, memory: float, losing_ratio: float) -> None:
         self._memory, self._losing_ratio = memory, losing_ratio
-        self.count = 0
-        self.model_squares = self.no_change_squares = 0.0
-        self.is_losing = False
 
+    @internal
     def add(self, model_error: float, no_change_error: float) -> None:
         self.count += 1
         rate = 1 / self._memory if self.count >= 2 * self._memory else 2 / (self.count + 1)
@@ -33,39 +40,45 @@ class Tally(Stateful):
         self.is_losing = self.count >= _LEAST_COUNT and self.model_squares > tolerated
 
 
-class Scorecard(Stateful):
+@laid_out
+class Scorecard(Part):
     """The short run is there because a day's wins on ramps would hide a bad night."""
 
     STATE = ("long_run", "short_run", "waiting")
 
+    long_run: Tally
+    short_run: Tally
+    waiting: Waiting
+    _horizon: int
+
     def __init__(self, horizon: int) -> None:
-        self._horizon = horizon
-        # The errors of ticks within one horizon are much alike, so it takes more of them to tell.
-        overlap = math.sqrt(max(horizon / 5, 1))
+        self._horizon, overlap = horizon, math.sqrt(max(horizon / _ALIKE_TICKS, 1))
         self.long_run, self.short_run = (Tally(memory * overlap, ratio) for memory, ratio in (_LONG_RUN, _SHORT_RUN))
         self.waiting = Waiting(horizon, 2)
 
-    @property
-    def falling_back(self) -> bool:
-        return self.long_run.is_losing or self.short_run.is_losing
-
+    @internal
     def overrules(self, change: float) -> bool:
         """Whether to publish "no change" instead of this one."""
-        return self.falling_back and change**2 < _UNMISTAKABLE**2 * self.short_run.model_squares
+        is_losing = self.long_run.is_losing or self.short_run.is_losing
+        return is_losing and change**2 < _UNMISTAKABLE**2 * self.short_run.model_squares
 
+    @internal
     def note(self, tick: int, value: float, held: float) -> None:
         """`value` is the model's own answer, also while falling back, or it could never win again."""
-        self.waiting.reserve(tick + self._horizon)[:] = value, held
+        row = self.waiting.rows[self.waiting.reserve(tick + self._horizon)]
+        row[0], row[1] = value, held
 
+    @internal
     def judge(self, tick: int, target: float) -> None:
-        row = self.waiting.due_at(tick)
-        if row is not None:
-            value, held = row.tolist()
-            self.long_run.add(value - target, held - target)
-            self.short_run.add(value - target, held - target)
+        slot = self.waiting.due_at(tick)
+        if slot >= 0:
+            row = self.waiting.rows[slot]
+            self.long_run.add(row[0] - target, row[1] - target)
+            self.short_run.add(row[0] - target, row[1] - target)
 
     def score(self, horizon_ms: int) -> Score:
         tally = self.long_run
         if not tally.count:
             return Score(horizon_ms, None, None, False)
-        return Score(horizon_ms, math.sqrt(tally.model_squares), math.sqrt(tally.no_change_squares), self.falling_back)
+        errors = math.sqrt(tally.model_squares), math.sqrt(tally.no_change_squares)
+        return Score(horizon_ms, *errors, tally.is_losing or self.short_run.is_losing)

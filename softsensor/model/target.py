@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from softsensor.state import Stateful
+from softsensor.model.linalg import median_low
+from softsensor.model.part import Part, internal, laid_out
+from softsensor.state import Floats, Ints
 
 # The usual spacing is the median of this many, so that an outage does not pass for a laboratory's routine.
 _INTERVALS_KEPT = 25
@@ -19,38 +21,39 @@ _LEAST_REST, _TELLING_REST = 10, 4  # repeats, and times as many as anywhere bet
 _RUN, _LOW, _INSIDE, _HIGH = range(4)
 
 
-class Target(Stateful):
+@laid_out
+class Target(Part):
     STATE = ("last", "lowest", "highest", "intervals", "spacing", "count", "missed", "doubted", "rests")
 
-    def __init__(self) -> None:
-        self.last = math.nan
-        self.lowest, self.highest = math.inf, -math.inf
-        self.intervals = np.zeros(_INTERVALS_KEPT)
-        self.spacing = 1.0  # the usual number of ticks from one reading to the next
-        self.missed = 0  # ticks since the last reading; gaps in all the data do not count
-        self.count = self.doubted = 0
-        # Readings that repeated the one before: in the present run, and in the longest at each end and between them.
-        self.rests = [0, 0, 0, 0]
+    last: float
+    lowest: float
+    highest: float
+    intervals: Floats
+    spacing: float  # the usual number of ticks from one reading to the next
+    count: int
+    missed: int  # ticks since the last reading; gaps in all the data do not count
+    doubted: int  # wild readings in a row
+    rests: Ints  # readings that repeated the one before: in this run, and in the longest at each end and between them
 
-    @property
+    def __init__(self) -> None:
+        self.last, self.lowest, self.highest = math.nan, math.inf, -math.inf
+        self.intervals, self.spacing = np.zeros(_INTERVALS_KEPT), 1.0
+        self.rests = np.zeros(4, np.int64)
+
+    @internal
     def is_overdue(self) -> bool:
         return self.missed >= 2 * self.spacing - 1
 
-    @property
-    def comes_every_tick(self) -> bool:
-        return self.spacing == 1
-
-    @property
-    def bounds(self) -> tuple[float, float]:
-        """Of any answer. A value at which the readings have come to rest, and never passed, is a physical limit."""
+    @internal
+    def bounded(self, value: float) -> float:
+        """A value at which the readings have come to rest, and never passed, is a physical limit."""
         reach = _REACH * (self.highest - self.lowest)
-        _, low, inside, high = self.rests
-        telling = max(_LEAST_REST, _TELLING_REST * inside)
-        return (
-            self.lowest if low >= telling else self.last - reach,
-            self.highest if high >= telling else self.last + reach,
-        )
+        telling = max(_LEAST_REST, _TELLING_REST * self.rests[_INSIDE])
+        floor = self.lowest if self.rests[_LOW] >= telling else self.last - reach
+        ceiling = self.highest if self.rests[_HIGH] >= telling else self.last + reach
+        return min(max(value, floor), ceiling)
 
+    @internal
     def screen(self, target: float) -> float:
         """The reading, or NaN if it is too wild to believe yet."""
         if math.isnan(target) or self.count < _SETTLED_COUNT:
@@ -59,6 +62,7 @@ class Target(Stateful):
         self.doubted = self.doubted + 1 if is_wild else 0
         return math.nan if 0 < self.doubted <= _WILD_PATIENCE else target
 
+    @internal
     def note(self, target: float) -> None:
         if math.isnan(target):
             self.missed += 1
@@ -72,6 +76,7 @@ class Target(Stateful):
         if target > self.highest:
             self.highest, self.rests[_HIGH] = target, 0
 
+    @internal
     def _note_rest(self, target: float) -> None:
         rests = self.rests
         rests[_RUN] = rests[_RUN] + 1 if target == self.last and self.lowest < self.highest else 0
@@ -79,9 +84,9 @@ class Target(Stateful):
             where = _LOW if target == self.lowest else _HIGH if target == self.highest else _INSIDE
             rests[where] = max(rests[where], rests[_RUN])
 
+    @internal
     def _note_interval(self, interval: int) -> None:
         slot = (self.count - 1) % _INTERVALS_KEPT
         if self.intervals[slot] != interval:
             self.intervals[slot] = interval
-            known = np.sort(self.intervals[: self.count])
-            self.spacing = float(known[(len(known) - 1) // 2])
+            self.spacing = median_low(self.intervals[: self.count])

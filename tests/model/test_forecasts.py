@@ -1,9 +1,7 @@
-from copy import deepcopy
-
 import numpy as np
 import pytest
 
-from softsensor.model.contributions import REMAINDER
+from softsensor.model.answers import REMAINDER
 from softsensor.record import Record
 from softsensor.times import MINUTE_MS
 from tests.model.plant import (
@@ -123,7 +121,8 @@ def test_intervals_hold_when_laboratory_values_are_older_than_their_spacing():
     shown, forecaster, covered = hide(target, np.arange(3000) % 12 > 0), make_forecaster(), []
     for start in range(0, 2940, 60):
         feed(forecaster, inputs[start : start + 60], shown[start : start + 60], start)
-        waiting, unread = deepcopy(forecaster), slice(start + 60, start + 90)
+        waiting, unread = make_forecaster(), slice(start + 60, start + 90)
+        waiting.restore(forecaster.snapshot())
         answers = feed(waiting, inputs[unread], np.full(30, np.nan), start + 60)
         covered.append(abs(answers.value[:, NOW] - target[unread]) <= answers.width[:, NOW] / 2)
     assert 0.8 < np.mean(covered[15:]) < 0.97

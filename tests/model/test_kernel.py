@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from softsensor.model.kernel import NOISE, Posterior, ProcessKernel
+from softsensor.model.kernel import ProcessKernel, composite
 from softsensor.model.linalg import inverse_factor
 
 
@@ -13,8 +13,13 @@ def rows(count, seed=0):
     return features, np.cumsum(random.integers(1, 9, count)).astype(float), labels
 
 
-def test_the_inverse_factor_is_lapacks():
-    points = np.random.default_rng(0).normal(size=(131, 200))
+def covariance(kernel, features, ticks):
+    return composite(kernel.weights, kernel.variances, kernel.times)(np.column_stack([features, ticks]))
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 131, 215])
+def test_the_inverse_factor_is_lapacks(size):
+    points = np.random.default_rng(0).normal(size=(size, 300))
     matrix = points @ points.T
     assert inverse_factor(np.tril(matrix)) == pytest.approx(np.linalg.inv(np.linalg.cholesky(matrix)))
 
@@ -26,7 +31,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
 
     def loss(move):
         kernel.logs = start + move
-        matrix = kernel.matrix(features, ticks, features, ticks) + kernel.variances[NOISE] * np.eye(50)
+        matrix = covariance(kernel, features, ticks)
         return (labels @ np.linalg.solve(matrix, labels) + np.linalg.slogdet(matrix)[1]) / 2
 
     differences = [(loss(move) - loss(-move)) / 2e-5 for move in 1e-5 * np.eye(len(start))]
@@ -35,10 +40,16 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
 
 def test_tuning_finds_the_tags_that_matter_and_an_honest_deviation():
     features, ticks, labels = rows(500)
-    kernel, seen = ProcessKernel(2, 3), (features[:300], ticks[:300], labels[:300])
-    untuned, _ = Posterior(kernel, *seen).predict(features[300:], ticks[300:])
-    list(kernel.tune(*seen, steps=60, rows=150))
-    mean, deviation = Posterior(kernel, *seen).predict(features[300:], ticks[300:])
+    kernel = ProcessKernel(2, 3)
+
+    def posterior():
+        matrix = covariance(kernel, features, ticks)
+        gains = np.linalg.solve(matrix[:300, :300], matrix[:300, 300:])
+        return labels[:300] @ gains, np.sqrt(np.diag(matrix[300:, 300:] - matrix[300:, :300] @ gains))
+
+    untuned, _ = posterior()
+    list(kernel.tune(features[:300], ticks[:300], labels[:300], steps=60, rows=150))
+    mean, deviation = posterior()
     assert kernel.weights.argmax(axis=1).tolist() == [0, 1]
     assert np.std(mean - labels[300:]) < 0.4 * np.std(untuned - labels[300:])
     assert np.std((mean - labels[300:]) / deviation) == pytest.approx(1, abs=0.25)

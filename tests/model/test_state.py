@@ -27,17 +27,17 @@ def test_a_smaller_window_keeps_the_learning():
     feed(original, inputs[:600], target[:600])
     restored.restore(original.snapshot())
     answers = feed(restored, inputs[600:], np.full(100, np.nan), 600)
-    assert len(restored.estimator.svr.labels) < 60 and rms(answers.value[:, NOW] - target[600:]) < 0.2
+    assert restored.estimator.svr.held < 60 and rms(answers.value[:, NOW] - target[600:]) < 0.2
 
 
-def test_snapshots_share_the_samples_that_have_not_changed():
+def test_snapshots_share_their_samples():
     inputs, target = plant(100)
     forecaster = make_forecaster()
     feed(forecaster, inputs[:99], target[:99])
     before = forecaster.snapshot()["estimator"]["svr"]
     feed(forecaster, inputs[99:], target[99:], 99)
     after = forecaster.snapshot()["estimator"]["svr"]
-    assert after["settled"] is before["settled"] and len(after["labels"]) == len(before["labels"]) + 1
+    assert np.shares_memory(after["samples"], before["samples"]) and len(after["labels"]) == len(before["labels"]) + 1
 
 
 def test_without_learning_the_target_is_followed_but_no_weight_changes():

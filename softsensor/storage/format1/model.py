@@ -36,10 +36,16 @@ def convert_model(old: State, config: SensorConfig) -> State:
     _convert_estimator(old["estimator"], forecaster.estimator, old["record"]["spacing"])
     state = forecaster.snapshot()
     for model, was in zip(state["change_models"], old["change_models"], strict=True):
-        model |= {name: was[name] for name in ("scaler", "momentum", "ridge", "usual_start_variance", "waiting")}
+        model |= {name: was[name] for name in ("momentum", "ridge", "usual_start_variance", "waiting")}
+        model["scaler"] = _scaler(was["scaler"])
         model |= {"calibration": was["calibrator"]["table"], "stacker": _change_stacker(was["mixer"])}
-    same = {name: old[name] for name in ("inputs", "target_lags", "scorecards", "tick", "time_ms")}
-    return state | same | {"target": state["target"] | old["record"]}
+    same = {name: old[name] for name in ("target_lags", "scorecards", "tick", "time_ms")}
+    inputs = state["inputs"] | old["inputs"] | {"scaler": _scaler(old["inputs"]["scaler"])}
+    return state | same | {"inputs": inputs, "target": state["target"] | old["record"]}
+
+
+def _scaler(old: State) -> State:
+    return {"moments": old["moments"], "scaling": old["frame"]}
 
 
 def _default_lags(period_ms: int) -> list[int]:
@@ -78,8 +84,7 @@ def _convert_svr(old: State, estimator: Estimator, spacing: float) -> None:
     by_layer = svr.kernel.split(svr.kernel.logs)[3]
     by_layer[:, 0] += math.log(layers) / 2  # the present inputs take over what their copies did
     by_layer[:, 1:] += _LAGGED_LOG_WEIGHT
-    svr.add(values, ticks, labels)
-    svr.refit()
+    svr.fit(values, ticks, labels)
 
 
 def _change_stacker(mixer: State) -> State:
