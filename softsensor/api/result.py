@@ -9,9 +9,8 @@ from typing import Any
 from softsensor.offline.replayed import Replayed
 from softsensor.offline.report import report_html
 from softsensor.offline.report.verdict import judge
-from softsensor.offline.results import Columns, alarm_columns, prediction_columns, write_results
+from softsensor.offline.results import ColumnArrays, alarm_columns, polars_frame, prediction_columns, write_results
 from softsensor.offline.summary import Summary, summarise
-from softsensor.offline.tables import polars_frame
 
 
 class ReplayResult:
@@ -54,7 +53,7 @@ class ReplayResult:
         style = "width: 100%; height: 80vh; min-height: 600px; border: 0"
         return f'<iframe title="Replay report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
-    def _frame(self, columns: Columns) -> Any:
+    def _frame(self, columns: ColumnArrays) -> Any:
         if not self._as_pandas:
             return polars_frame(columns)
         import pandas as pd  # type: ignore[import-untyped]

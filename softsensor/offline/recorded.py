@@ -9,8 +9,7 @@ import numpy as np
 
 from softsensor.errors import UserError, require_extra
 from softsensor.history import History, Series
-from softsensor.offline.results import Columns, alarm_columns, write_csv
-from softsensor.offline.tables import polars_frame
+from softsensor.offline.results import ColumnArrays, alarm_columns, polars_frame, write_csv
 from softsensor.record import EARLIEST_MS, QUALITIES, UNPUBLISHED, Record
 from softsensor.storage.folder import StateFolder
 from softsensor.storage.record import RecordStore
@@ -104,16 +103,16 @@ def export_tables(store: RecordStore, first_ms: int, last_ms: int, out: Path) ->
     return ticks, ends[0], last_ms
 
 
-def _readings(piece: Record) -> Columns:
+def _readings(piece: Record) -> ColumnArrays:
     values = np.where(piece.fresh, piece.readings, np.nan)
     time = "timestamp" if _TIME in piece.tags else _TIME
     return {time: piece.time_ms.astype("datetime64[ms]"), **dict(zip(piece.tags, values.T, strict=True))}
 
 
-def _predictions(piece: Record, horizons_ms: Sequence[int]) -> Columns:
+def _predictions(piece: Record, horizons_ms: Sequence[int]) -> ColumnArrays:
     piece = piece.rows(piece.quality != UNPUBLISHED)
     published = dict(zip(piece.horizons_ms, piece.published.transpose(1, 2, 0), strict=True))
-    columns: Columns = {_TIME: piece.time_ms.astype("datetime64[ms]")}
+    columns: ColumnArrays = {_TIME: piece.time_ms.astype("datetime64[ms]")}
     for horizon_ms in horizons_ms:
         names = (f"{name}_{format_duration(horizon_ms)}" for name in ("value", "lower", "upper"))
         columns |= zip(names, published.get(horizon_ms, np.full((3, len(piece)), np.nan)), strict=True)
@@ -121,7 +120,7 @@ def _predictions(piece: Record, horizons_ms: Sequence[int]) -> Columns:
     return columns | {"departure": piece.departure, "signal_state": quality}
 
 
-def _write_parquet(path: Path, pieces: Iterable[Columns]) -> None:
+def _write_parquet(path: Path, pieces: Iterable[ColumnArrays]) -> None:
     require_extra("history")
     import polars as pl
 

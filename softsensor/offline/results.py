@@ -1,30 +1,34 @@
-"""A replay's outputs as columns, and as files."""
+"""A replay's outputs as columns, and columns as frames and files."""
 
 import csv
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from softsensor.events import Alarm
-from softsensor.offline.replayed import QUALITIES, Replayed
+from softsensor.offline.replayed import Replayed
 from softsensor.offline.report import write_report
 from softsensor.offline.summary import Summary
-from softsensor.times import format_time, to_seconds
+from softsensor.record import QUALITIES
+from softsensor.times import to_seconds
+
+if TYPE_CHECKING:
+    import polars as pl
 
 RESULT_FILES = PREDICTIONS, ALARMS, SUMMARY, REPORT = "predictions.csv", "alarms.csv", "summary.json", "report.html"
 
 # Times are datetime64[ms] in UTC, text is Python's own, and NaN is no value.
-Columns: TypeAlias = dict[str, NDArray[Any]]
+ColumnArrays: TypeAlias = dict[str, NDArray[Any]]
 
 # A year as Python's own numbers would take a gigabyte, so a file is written from this many ticks at a time.
 _TICKS_PER_WRITE = 10_000
 
 
-def prediction_columns(replayed: Replayed, ticks: slice = slice(None)) -> Columns:
+def prediction_columns(replayed: Replayed, ticks: slice = slice(None)) -> ColumnArrays:
     """The columns of predictions.csv: a row for each tick and horizon."""
     horizons = replayed.horizons
     time = replayed.time_ms[ticks].astype("datetime64[ms]")
@@ -42,13 +46,23 @@ def prediction_columns(replayed: Replayed, ticks: slice = slice(None)) -> Column
     }
 
 
-def alarm_columns(alarms: list[Alarm]) -> Columns:
+def alarm_columns(alarms: list[Alarm]) -> ColumnArrays:
     """The columns of alarms.csv: a row for each event."""
     texts = ("kind", "state", "tag", "message")
     return {
         "time": np.array([alarm.time_ms for alarm in alarms], "datetime64[ms]"),
         **{name: np.array([str(getattr(alarm, name)) for alarm in alarms], object) for name in texts},
     }
+
+
+def polars_frame(columns: ColumnArrays) -> "pl.DataFrame":
+    import polars as pl
+
+    series = [
+        pl.Series(name, one.tolist(), pl.String) if one.dtype.kind == "O" else pl.Series(name, one, nan_to_null=True)
+        for name, one in columns.items()
+    ]
+    return pl.DataFrame([one.dt.replace_time_zone("UTC") if one.dtype.is_temporal() else one for one in series])
 
 
 def write_results(folder: Path, replayed: Replayed, summary: Summary) -> None:
@@ -60,7 +74,7 @@ def write_results(folder: Path, replayed: Replayed, summary: Summary) -> None:
     write_report(folder / REPORT, replayed, summary)
 
 
-def write_csv(path: Path, pieces: Iterable[Columns]) -> None:
+def write_csv(path: Path, pieces: Iterable[ColumnArrays]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         for index, columns in enumerate(pieces):
@@ -71,8 +85,8 @@ def write_csv(path: Path, pieces: Iterable[Columns]) -> None:
 
 def _cells(column: NDArray[Any]) -> Iterable[object]:
     if column.dtype.kind == "M":
-        times_ms, positions = np.unique(column.astype(np.int64), return_inverse=True)
-        return np.array(list(map(format_time, times_ms.tolist())), object)[positions]
+        # As `format_time` spells them.
+        return [text.removesuffix(".000") + "Z" for text in np.datetime_as_string(column, "ms").tolist()]
     if column.dtype.kind == "O":
         return map(_as_text, column)
     # msgspec writes the same shortest digits as Python, several times as fast, and NaN as null.
