@@ -1,8 +1,10 @@
 """Cells as numbers. Most show their own decimal mark; 1.234 and 1,234 wait until the whole file has been seen."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -39,6 +41,18 @@ class Kind(IntEnum):
 DOUBTFUL = {".": Kind.DOUBTFUL_POINT, ",": Kind.DOUBTFUL_COMMA}
 
 
+class _Plain(NamedTuple):
+    """Cells read as digits with a decimal mark, and nothing else."""
+
+    values: Floats
+    kinds: Kinds
+    proofs: dict[str, Flags]  # for each decimal mark, the cells that can have no other
+
+    def part(self, rows: slice) -> "_Plain":
+        proofs = {mark: flags[rows] for mark, flags in self.proofs.items()}
+        return _Plain(self.values[rows].copy(), self.kinds[rows].copy(), proofs)
+
+
 @dataclass
 class NumberReader:
     """Reads one column, block by block."""
@@ -47,13 +61,17 @@ class NumberReader:
     suffix: str = ""  # a unit written in every cell
     marks: Counter[str] = field(default_factory=Counter)  # how many cells prove each decimal mark
 
-    def read(self, cells: pl.Series) -> tuple[Floats, Kinds]:
-        digits = cells.str.strip_suffix(self.suffix).str.strip_chars_end() if self.suffix else cells
-        values, kinds = self._read_plain(digits)
+    def digits(self, cells: pl.Series) -> pl.Series:
+        return cells.str.strip_suffix(self.suffix).str.strip_chars_end() if self.suffix else cells
+
+    def complete(self, cells: pl.Series, plain: _Plain) -> tuple[Floats, Kinds]:
+        """Reads the cells whose `digits` were not plain."""
+        values, kinds = self._counted(plain)
         unread = np.flatnonzero(kinds == Kind.TEXT)
         if len(unread):
-            rescaled = self._in_own_unit(cells.gather(unread)).fill_null(digits.gather(unread))
-            values[unread], kinds[unread] = self._read_plain(self._without_grouping(rescaled))
+            rest = cells.gather(unread)
+            respelled = self._without_grouping(self._in_own_unit(rest).fill_null(self.digits(rest)))
+            values[unread], kinds[unread] = self._counted(_read_plain(respelled))
             unread = np.flatnonzero(kinds == Kind.TEXT)
             self.mark_as_text(cells.gather(unread), unread, values, kinds)
         return values, kinds
@@ -63,22 +81,10 @@ class NumberReader:
             texts = pl.repeat("some text", len(rows), eager=True)
         values[rows], kinds[rows] = self.texts.encode(texts.str.slice(0, _MAX_TEXT_CHARS)), Kind.TEXT
 
-    def _read_plain(self, cells: pl.Series) -> tuple[Floats, Kinds]:
-        has_comma = cells.str.contains(",", literal=True)
-        pointed = cells.str.replace(",", ".", literal=True) if has_comma.any() else cells
-        values = pointed.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        finite = np.isfinite(values)
-        kinds = np.where(finite, Kind.NUMBER, Kind.TEXT).astype(np.int8)
-        if not finite.all():
-            kinds[(cells == "").to_numpy()] = Kind.EMPTY
-        marked = pointed.str.contains(".", literal=True).to_numpy() & finite
-        if marked.any():
-            doubtful = pointed.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").to_numpy()
-            commas = has_comma.to_numpy()
-            for mark, written in ((",", commas), (".", ~commas)):
-                kinds[doubtful & written] = DOUBTFUL[mark]
-                self.marks[mark] += int(np.count_nonzero(marked & written & ~doubtful))
-        return values, kinds
+    def _counted(self, plain: _Plain) -> tuple[Floats, Kinds]:
+        for mark, flags in plain.proofs.items():
+            self.marks[mark] += int(np.count_nonzero(flags))
+        return plain.values, plain.kinds
 
     def _in_own_unit(self, cells: pl.Series) -> pl.Series:
         """Among watts, "1.25 kW" as 1.25e3. Null for other cells, and for one that may have a thousands separator."""
@@ -106,8 +112,35 @@ class NumberReader:
         return cells
 
 
+def read_columns(readers: Sequence[NumberReader], columns: Sequence[pl.Series]) -> Iterator[tuple[Floats, Kinds]]:
+    """Of one block. They are read as one, since in a small file the calls would cost far more than the cells."""
+    if columns:
+        plain, rows = _read_plain(pl.concat(map(NumberReader.digits, readers, columns))), len(columns[0])
+        for position, (reader, cells) in enumerate(zip(readers, columns, strict=True)):
+            yield reader.complete(cells, plain.part(slice(position * rows, (position + 1) * rows)))
+
+
+def _read_plain(cells: pl.Series) -> _Plain:
+    has_comma = cells.str.contains(",", literal=True)
+    pointed = cells.str.replace(",", ".", literal=True) if has_comma.any() else cells
+    values = pointed.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    finite = np.isfinite(values)
+    kinds = np.where(finite, Kind.NUMBER, Kind.TEXT).astype(np.int8)
+    if not finite.all():
+        kinds[(cells == "").to_numpy()] = Kind.EMPTY
+    marked, proofs = pointed.str.contains(".", literal=True).to_numpy() & finite, {}
+    if marked.any():
+        doubtful = pointed.str.contains(r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$").to_numpy()
+        commas = has_comma.to_numpy()
+        for mark, written in ((",", commas), (".", ~commas)):
+            kinds[doubtful & written] = DOUBTFUL[mark]
+            proofs[mark] = marked & written & ~doubtful
+    return _Plain(values, kinds, proofs)
+
+
 def are_numbers(cells: pl.Series) -> Flags:
-    return np.asarray(NumberReader(Vocabulary(), unit_suffix(cells)).read(cells)[1] < Kind.EMPTY)
+    [(_, kinds)] = read_columns([NumberReader(Vocabulary(), unit_suffix(cells))], [cells])
+    return np.asarray(kinds < Kind.EMPTY)
 
 
 def unit_suffix(cells: pl.Series) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from softsensor.errors import UserError
 from softsensor.history import words
 from softsensor.history.layout.roles import Layout, TimeAxis, ValueColumn, column_name
-from softsensor.history.numbers import NumberReader, are_numbers
+from softsensor.history.numbers import NumberReader, are_numbers, read_columns
 from softsensor.history.tables.table import NULLS, Block, Table, Vocabulary, check_cells
 from softsensor.history.timestamps.stamps import split_stamps
 from softsensor.history.timestamps.zones import mentioned_zone
@@ -70,9 +70,7 @@ class Scan:
         self._chunks["lines", 0].append(block.lines)
         for axis in self.layout.axes:
             self._add_times(block, axis)
-        misaligned = np.flatnonzero(self._misaligned(block))
-        for value in self.layout.values:
-            self._add_values(block, value, misaligned)
+        self._add_values(block)
         for index in self.qualities:
             self._chunks["marks", index].append(self.marks.encode(block.column(index)))
         if self.layout.tag_columns:
@@ -87,7 +85,17 @@ class Scan:
             dates = block.column(column)
             self._last_dates[column] = str(dates.filter(dates != "").last() or self._last_dates[column])
 
-    def _add_values(self, block: Block, value: ValueColumn, misaligned: NDArray[np.intp]) -> None:
+    def _add_values(self, block: Block) -> None:
+        misaligned = np.flatnonzero(self._misaligned(block))
+        numbers = read_columns([*self.readers.values()], [self._cells(block, value) for value in self.layout.values])
+        for (column, reader), (values, kinds) in zip(self.readers.items(), numbers, strict=True):
+            if len(misaligned):
+                texts = pl.repeat("(a row with too few or too many cells)", len(misaligned), eager=True)
+                reader.mark_as_text(texts, misaligned, values, kinds)
+            self._chunks["values", column].append(values)
+            self._chunks["kinds", column].append(kinds)
+
+    def _cells(self, block: Block, value: ValueColumn) -> pl.Series:
         column, *alternatives = value.indexes
         cells = block.column(column)
         for other in alternatives:
@@ -95,12 +103,7 @@ class Scan:
             cells = more.zip_with(cells.is_in(NULLS), cells)
             if ((more != cells) & ~more.is_in(NULLS)).any():
                 self._unread.add(other)
-        values, kinds = self.readers[column].read(cells)
-        if len(misaligned):
-            texts = pl.repeat("(a row with too few or too many cells)", len(misaligned), eager=True)
-            self.readers[column].mark_as_text(texts, misaligned, values, kinds)
-        self._chunks["values", column].append(values)
-        self._chunks["kinds", column].append(kinds)
+        return cells
 
     def _add_tags(self, block: Block) -> None:
         names, *further = map(block.column, self.layout.tag_columns)

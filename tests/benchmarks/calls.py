@@ -67,9 +67,10 @@ def write_histories(history):
     table.write_parquet("unit.parquet")
     table.write_csv("unit.csv", datetime_format="%FT%TZ")
     Path("unit.csv.gz").write_bytes(gzip.compress(Path("unit.csv").read_bytes(), 1))
-    Path("days").mkdir()
-    for (day,), rows in table.group_by(pl.col("time").dt.date()):
-        rows.write_csv(f"days/{day}.csv", datetime_format="%FT%TZ")
+    for folder, rows in (("days", 1440), ("hours", 60)):
+        Path(folder).mkdir()
+        for number, part in enumerate(table.iter_slices(rows)):
+            part.write_csv(f"{folder}/{number:06}.csv", datetime_format="%FT%TZ")
     shutil.make_archive("days", "zip", "days")
 
 

@@ -23,7 +23,7 @@ from tests.offline.report.replays import START_MS
 TAGS = 20
 MINUTES_A_DAY = 1440
 MINUTES_A_YEAR = 525_600
-# What pandas must be told about each shape. It also has to parse floats exactly, as the reader does.
+# What pandas must be told about each shape.
 SHAPES = {
     "wide": "date_format='ISO8601'",
     "german": "date_format='%d.%m.%Y %H:%M', sep=';', decimal=','",
@@ -31,7 +31,7 @@ SHAPES = {
 }
 READERS = {
     "softsensor": "from softsensor.history import read_history; read_history({path!r})",
-    "pandas": "import pandas; pandas.read_csv({path!r}, parse_dates=['time'], float_precision='round_trip', {options})",
+    "pandas": "import pandas; pandas.read_csv({path!r}, parse_dates=['time'], {options})",
 }
 # Linux's own count of the peak, since getrusage's is inherited from the parent.
 PRINT_PEAK = "print(open('/proc/self/status').read())"

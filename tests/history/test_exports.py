@@ -46,10 +46,11 @@ def test_two_sides_do_not_meet_under_a_bare_name(read_days):
     assert values(read_days(("T", "1"), ("T (A)", "2"), ("T (B)", "3"))) == {"T": [1, 2], "T (B)": [3]}
 
 
-def test_a_settled_layout_gives_what_looking_at_every_file_does(read_days, monkeypatch):
+@pytest.mark.parametrize("limit", ["_ROWS_SETTLING_A_LAYOUT", "_WIDE_TABLES_SETTLING_A_LAYOUT"])
+def test_a_settled_layout_gives_what_looking_at_every_file_does(read_days, monkeypatch, limit):
     days = [*[("a,b", "1,2", "3,4")] * 4, ("b,a", "5,6"), *[("a,a Status", "1,0")] * 3, ("a,a Status", "9,Bad")]
     expected = contents(read_days(*days))
-    monkeypatch.setattr(finder, "_ROWS_SETTLING_A_LAYOUT", 1)
+    monkeypatch.setattr(finder, limit, 1)
     assert contents(read_days(*days)) == expected
 
 

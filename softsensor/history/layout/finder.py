@@ -11,6 +11,8 @@ from softsensor.history.tables.table import Table
 
 # About what the first block of one large file holds, from which its layout is found.
 _ROWS_SETTLING_A_LAYOUT = 20_000
+# A wide table shows its tags in its header, and finding a layout costs a small file more than reading it.
+_WIDE_TABLES_SETTLING_A_LAYOUT = 30
 
 
 class LayoutFinder:
@@ -20,10 +22,10 @@ class LayoutFinder:
         self.revised = False  # whether an earlier table got a poorer one
         self._fullest: dict[tuple[object, ...], Layout] = {}
         self._last: tuple[Layout, list[object]] | None = None
-        self._rows_alike = 0
+        self._alike: list[int] = []  # the rows of each of the last tables that had one layout
 
     def of(self, table: Table) -> Layout | None:
-        if self._last and self._rows_alike >= _ROWS_SETTLING_A_LAYOUT:
+        if self._last and self._is_settled(self._last[0]):
             layout, beginning = self._last
             if beginning == _beginning(table, layout):
                 return layout
@@ -36,9 +38,13 @@ class LayoutFinder:
             self._fullest[header], self.revised = own, True
         layout = known if _explains_more(known, own) else own
         is_alike = self._last and self._last[0] == layout and layout.start and not _may_hide_a_quality(layout)
-        self._rows_alike = self._rows_alike + len(table.first) if is_alike else 0
+        self._alike = [*self._alike, len(table.first)] if is_alike else []
         self._last = layout, _beginning(table, layout)
         return layout
+
+    def _is_settled(self, layout: Layout) -> bool:
+        has_repeated = not layout.tag_columns and len(self._alike) >= _WIDE_TABLES_SETTLING_A_LAYOUT
+        return has_repeated or sum(self._alike) >= _ROWS_SETTLING_A_LAYOUT
 
 
 def _beginning(table: Table, layout: Layout) -> list[object]:
