@@ -14,20 +14,19 @@ from softsensor.errors import UserError
 from softsensor.history import History, from_frame, join, parse_time, read_history
 from softsensor.times import parse_duration
 
-Data: TypeAlias = Any  # a pandas or polars frame, a path, or a list of them
+Data: TypeAlias = Any  # a pandas or polars frame, a path, what `read_history` returns, or a list of them
 Instant: TypeAlias = str | date | np.datetime64
 Span: TypeAlias = str | timedelta
 Names: TypeAlias = str | Iterable[str]
 
 
 def history_of(data: Data, timezone: str | None) -> History:
-    if isinstance(data, History):
-        return data
     parts = data if isinstance(data, list | tuple) else [data]
     if not parts:
         raise UserError("the list of histories is empty")
     paths = [Path(part) for part in parts if isinstance(part, str | PathLike)]
-    histories = [from_frame(part, timezone) for part in parts if not isinstance(part, str | PathLike)]
+    others = [part for part in parts if not isinstance(part, str | PathLike)]
+    histories = [part if isinstance(part, History) else from_frame(part, timezone) for part in others]
     history = join([*histories, *([read_history(paths, timezone)] if paths else [])])
     for warning in history.warnings():
         warnings.warn(warning, stacklevel=3)

@@ -52,6 +52,13 @@ class HistoryOptions:
     def label(self) -> str:
         return self.paths[0].name + (f" and {len(self.paths) - 1:,} more" if self.paths[1:] else "")
 
+    def reading_options(self) -> list[str]:
+        """The words that make another command read the same files in the same way."""
+        texts = {name: getattr(self, name) for name in ("timezone", "layout", "time_format", "encoding")}
+        words = [word for name, text in texts.items() if text for word in ("--" + name.replace("_", "-"), text)]
+        words += {True: ["--day-first"], False: ["--month-first"], None: []}[self.day_first]
+        return words + {True: ["--decimal-comma"], False: ["--decimal-point"], None: []}[self.decimal_comma]
+
     def holds(self, path: Path) -> bool:
         """Whether a file written there would replace part of this history, or be read with it next time."""
         return any(path.resolve().is_relative_to(own.resolve()) for own in self.paths)

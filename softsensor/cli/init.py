@@ -64,5 +64,6 @@ def init(
     now = existing_config(out)
     if existing and now and (gone := {one.name for one in existing.sensors} - {one.name for one in now.sensors}):
         click.echo(f"Note: no longer in {out}, but still in {written[-1]}: {', '.join(sorted(gone))}")
-    replay = shlex.join(["softsensor", "replay", "LATER_HISTORY", "--config", str(out), "--out", "results"])
+    later = ["LATER_HISTORY", *history.reading_options()]
+    replay = shlex.join(["softsensor", "replay", *later, "--config", str(out), "--out", "results"])
     click.echo(f"Next, try it on a later export: {replay}")

@@ -76,7 +76,7 @@ def retrain(
     click.echo(f"Wrote {', '.join(map(str, written))}")
     on = [*map(str, history.paths)] if any(held_back) else []
     on += ["--state", str(state)] if state is not None else [] if on else ["LATER_HISTORY"]
-    on += ["--timezone", history.timezone] if history.timezone else []
+    on += history.reading_options()
     on += [] if label_delay is None else ["--label-delay", format_duration(label_delay)]
     compare = shlex.join(["softsensor", "compare", *on, "--config", str(config_path), "--candidate", str(out)])
     click.echo(f"Next, see whether it is better: {compare}")

@@ -16,7 +16,9 @@ FLAT_READINGS = 10
 FLAT_MS = 30 * MINUTE_MS
 
 # What instruments and loggers write for "no value": runs of nines or eights, and the ends of 16-bit words.
-_CONVENTIONAL = re.compile(r"-?(9{3,}(\.9+)?|8{3,}(\.8+)?|88\.8|3276\.?[78]|6553\.?5|214748364[78]|4294967295)")
+_CONVENTIONAL = re.compile(
+    r"-99(\.9+)?|-?(9{3,}(\.9+)?|8{3,}(\.8+)?|88\.8|3276\.?[78]|6553\.?5|214748364[78]|4294967295)"
+)
 _ABSURD = 1e15  # beyond any measurement, as the 3.4e38 of a float's limit is
 # How many times their spread a value must lie outside the other readings, if it is conventional and if it is not.
 _NEAR_SPREADS = 1

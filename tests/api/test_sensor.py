@@ -11,6 +11,7 @@ import pytest
 
 from softsensor import SoftSensor, UserError
 from softsensor.events import Prediction
+from softsensor.history import read_history
 from tests.cli.commands import succeed
 from tests.cli.test_init import table
 
@@ -46,6 +47,12 @@ def test_frames_files_and_steps_give_the_numbers_of_the_commands(saved, tmp_path
     assert from_pandas.predictions.time[0] == from_polars.predictions["time"][0] == pd.Timestamp(expected.time[0])
     for values in (from_pandas.predictions.value, from_polars.predictions["value"], stepped(sensor, LATER)):
         assert list(values) == pytest.approx(list(expected.value), rel=1e-14)
+
+
+def test_a_file_that_needs_options_joins_a_frame(saved, tmp_path):
+    LATER[:50].to_csv(tmp_path / "us.csv", date_format="%m/%d/%Y %H:%M")
+    sensor, first = SoftSensor.load(saved), read_history(tmp_path / "us.csv", day_first=False)
+    assert sensor.replay([first, LATER[50:]]).predictions.equals(sensor.replay(LATER).predictions)
 
 
 def test_what_steps_have_learned_is_saved(saved, tmp_path):

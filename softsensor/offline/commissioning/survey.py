@@ -102,7 +102,7 @@ def _without_sentinels(tag: str, series: Series) -> tuple[Series, str | None]:
     good = ~np.isin(series.values, list(sentinels))
     note = (
         f"{tag!r} reads {' or '.join(f'{value:g}' for value in sentinels)} {counted(int((~good).sum()), 'time')}, "
-        "which looks like a code for no value and was not learned: set its min and max to reject it in service"
+        "which looks like a code for no value and was not learned"
     )
     return replace(series, time_ms=series.time_ms[good], values=series.values[good]), note
 
