@@ -43,7 +43,7 @@ def test_the_walkthrough_leads_through_a_retraining_and_back(tmp_path, monkeypat
                 topic = f"softsensor/{sensor.name}/prediction"
                 wait_for(lambda: client.latest(topic).get("time") == last, "the last prediction")  # noqa: B023
 
-    [first], _, [_, shadow], _, [switched], [back] = started
+    [first], [_, shadow], [switched], [back] = started
     assert "air_fuel" in first.all_tags and "damper_demand" not in first.all_tags
     assert "rh_temp: 1,440 ticks" in printed["export"][0]
     assert [re.search(r"0s .* (\d+) *\n", text)[1] for text in printed["compare"]] == ["360", "240"]
