@@ -1,7 +1,9 @@
 """The `softsensor` command."""
 
 import importlib
+import io
 import os
+import sys
 from typing import Any
 
 import click
@@ -42,3 +44,6 @@ def main() -> None:
     """Predict steam temperature from boiler readings, and tell a bad sensor from a changed boiler."""
     # More BLAS threads would only spin on these small matrices, and change the last digits. numpy reads this on import.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # A terminal, or a file on Windows, may lack the letters of a tag's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

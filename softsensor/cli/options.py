@@ -28,7 +28,7 @@ config_option = click.option(
 )
 state_option = click.option("--state", type=FOLDER, required=True, help="The daemon's state folder.")
 timezone_option = click.option(
-    "--timezone", help="The zone of times without an offset, such as Europe/Berlin. By default the file's, or UTC."
+    "--timezone", help="The zone of times without an offset, such as Europe/Berlin. Else a history's own, or UTC."
 )
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster instead of on local cores."
