@@ -19,7 +19,7 @@ from softsensor.events import Output, Readings
 from softsensor.history import History
 from softsensor.offline.commissioning.commission import Commissioned, commission
 from softsensor.offline.commissioning.files import ConfigFile, keep_earlier, write_config
-from softsensor.offline.commissioning.findings import Findings
+from softsensor.offline.commissioning.findings import TrainingFindings
 from softsensor.offline.commissioning.plan import Job, Request
 from softsensor.offline.commissioning.selection import Selection, first_jobs, retraining_job
 from softsensor.offline.executor import Advance, run_jobs
@@ -43,7 +43,7 @@ class SoftSensor:
 
     def __init__(self, config: SensorConfig, model: State | None = None, file: ConfigFile | None = None) -> None:
         self.config = config
-        self.findings: Findings | None = None  # of `commission` or `retrain`
+        self.findings: TrainingFindings | None = None  # of `commission` or `retrain`
         self._model = model
         self._file = file  # whose broker, sources and comments `save` carries along
         self._stepper: _Stepper | None = None
@@ -190,7 +190,7 @@ def commission_all(
 ) -> list[SoftSensor]:
     def trained(job: Job, done: Commissioned) -> SoftSensor:
         sensor = SoftSensor(done.config, done.state)
-        sensor.findings = Findings.of(job, done)
+        sensor.findings = TrainingFindings.of(job, done)
         return sensor
 
     jobs = [replace(job, label_delay_ms=label_delay_ms) for job in jobs]

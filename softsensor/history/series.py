@@ -43,6 +43,17 @@ class Series:
     bad: int = 0  # cells that hold something other than a good reading; empty ones do not count
     bad_examples: tuple[BadCell, ...] = ()  # the first of them
 
+    @property
+    def usual_interval_ms(self) -> int:
+        """The median time between readings, of which it takes two."""
+        return int(np.quantile(np.diff(self.time_ms), 0.5, method="lower"))
+
+    def held_at(self, time_ms: Ints, max_age_ms: float = np.inf) -> Floats:
+        """The latest reading at each of these times. NaN before the first, and where it is too old."""
+        counts = np.searchsorted(self.time_ms, time_ms, side="right")
+        values, read_ms = np.append(np.nan, self.values)[counts], np.append(0, self.time_ms)[counts]
+        return np.where(time_ms - read_ms <= max_age_ms, values, np.nan)
+
 
 @dataclass(frozen=True)
 class History:

@@ -92,7 +92,7 @@ def _audit_tag(series: Series, start_ms: int, end_ms: int) -> TagAudit:
     time_ms, values = series.time_ms, series.values
     if not len(values):
         return TagAudit(None, None, None, Spells(), Spells(), {})
-    period_ms = int(np.quantile(np.diff(time_ms), 0.5, method="lower")) if len(time_ms) > 1 else None
+    period_ms = series.usual_interval_ms if len(time_ms) > 1 else None
     # A tag that starts late or stops early has a gap there too.
     gaps = _gaps(np.concatenate([[start_ms], time_ms, [end_ms]]), period_ms) if period_ms else Spells()
     flat = _flat_spells(time_ms, values)

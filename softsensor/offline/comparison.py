@@ -10,7 +10,7 @@ from softsensor.errors import UserError
 from softsensor.events import Alarm
 from softsensor.offline.episodes import episodes_of
 from softsensor.offline.replayed import Replayed, reading_at
-from softsensor.offline.summary import CLEAR_MARGIN, MIN_SCORED, Standing, compare
+from softsensor.offline.summary import CLEAR_MARGIN, MIN_SCORED, Standing, compare, rms
 from softsensor.record import Record
 from softsensor.state import Floats, Ints
 from softsensor.times import SECOND_MS, format_duration, format_time, to_seconds
@@ -79,7 +79,7 @@ def judge(running: Contender, readings: Floats, candidates: Sequence[Contender])
         theirs = errors.pop(0)
         for place, own in errors.items():
             unanswered = int((np.isfinite(theirs) & np.isnan(own) & (due_ms - horizon_ms >= first_ms)).sum())
-            scores = _rms(theirs[shared]), _rms(own[shared]), compare(own[shared], theirs[shared]).standing
+            scores = rms(theirs[shared]), rms(own[shared]), compare(own[shared], theirs[shared]).standing
             horizons[place - 1].append(HorizonResult(to_seconds(horizon_ms), int(shared.sum()), *scores, unanswered))
 
     def alarms(contender: Contender) -> int:
@@ -121,7 +121,3 @@ def _doubts(horizons: list[HorizonResult]) -> str:
 
 def _named(horizons: Iterable[HorizonResult]) -> str:
     return ", ".join(format_duration(round(SECOND_MS * one.horizon_s)) for one in horizons)
-
-
-def _rms(errors: Floats) -> float | None:
-    return float(np.sqrt(np.mean(errors**2))) if len(errors) else None

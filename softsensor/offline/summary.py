@@ -7,6 +7,8 @@ from enum import StrEnum
 import numpy as np
 from msgspec import Struct
 
+from softsensor.history import Series
+from softsensor.offline.commissioning.timing import is_laboratory_value
 from softsensor.offline.episodes import blames_instrument, episodes_of, holds_back_a_value, onset_ms
 from softsensor.offline.guesses import guess
 from softsensor.offline.replayed import QUALITIES, Issued, Replayed, reading_at
@@ -83,12 +85,15 @@ class Summary(Struct, frozen=True):
     readings: int  # of the target
     distrusted_readings: int  # those of them that were faulty, and score nothing
     relearned: dict[str, str]  # the parts of the stored model that did not fit the configuration, and why
+    lacks_label_delay: bool  # the target comes as seldom as a laboratory value, yet was known at its sampling time
 
 
 def summarise(replayed: Replayed, from_ms: int = 0) -> Summary:
     """Only predictions for `from_ms` or later are scored; the counts cover the whole replay."""
     config, time_ms = replayed.config, replayed.time_ms
     readings = sound_readings(replayed)
+    is_read = np.isfinite(replayed.measured)
+    target = Series(time_ms[is_read], replayed.measured[is_read])
     steps = np.diff(np.unique(time_ms)) // int(config.period)
     return Summary(
         sensor=config.name,
@@ -105,9 +110,10 @@ def summarise(replayed: Replayed, from_ms: int = 0) -> Summary:
         counters=replayed.counters,
         commissioning_ticks=replayed.commissioning_ticks,
         missing_ticks=int(np.maximum(steps - 1, 0).sum()),
-        readings=int(np.isfinite(replayed.measured).sum()),
-        distrusted_readings=int((np.isfinite(replayed.measured) & np.isnan(readings)).sum()),
+        readings=int(is_read.sum()),
+        distrusted_readings=int((is_read & np.isnan(readings)).sum()),
         relearned=replayed.relearned,
+        lacks_label_delay=not replayed.label_delay_ms and is_laboratory_value(target, config.period),
     )
 
 
@@ -158,7 +164,7 @@ def score_horizon(
 
     def errors(chosen: Flags) -> Errors:
         columns = (error, others["no_change"], linear, others["mean"], others["own_past"])
-        return Errors(int(chosen.sum()), *(_rms(column[chosen]) for column in columns))
+        return Errors(int(chosen.sum()), *(rms(column[chosen]) for column in columns))
 
     size, movement, is_scored = np.abs(error), np.abs(others["no_change"]), len(rows) > 0
     return HorizonSummary(
@@ -220,7 +226,7 @@ def _worst_share(errors: Floats) -> float | None:
     return float(squares[-math.ceil(len(squares) / 100) :].sum() / squares.sum()) if squares.any() else None
 
 
-def _rms(errors: Floats) -> float | None:
+def rms(errors: Floats) -> float | None:
     mean_square = _mean(errors**2)
     return None if mean_square is None else math.sqrt(mean_square)
 

@@ -19,7 +19,7 @@ _EFFECTS_SHOWN = 5
 
 
 @dataclass(frozen=True, repr=False)
-class Findings:
+class TrainingFindings:
     config: SensorConfig
     held_out: list[HorizonSummary]
     held_out_from_ms: int

@@ -39,7 +39,7 @@ def followers(history: History, target: str, inputs: Iterable[str], period_ms: i
 
 def _changes(series: Series, ticks_ms: Ints) -> Floats:
     """A row for each tick: the changes before it, and last its own."""
-    changes = np.diff(series.values[np.maximum(np.searchsorted(series.time_ms, ticks_ms, side="right") - 1, 0)])
+    changes = np.diff(series.held_at(np.maximum(ticks_ms, series.time_ms[0])))
     limit = np.quantile(np.abs(changes), _CLIPPED_QUANTILE)
     return sliding_window_view(changes.clip(-limit, limit) / (limit or 1), 1 + _PAST_TICKS)
 

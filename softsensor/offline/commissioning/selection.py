@@ -151,8 +151,7 @@ def _with_derived(history: History, formulas: Mapping[str, Formula]) -> History:
     tags = dict(history.tags)
     for tag, formula in formulas.items():
         time_ms = history.stamps(formula.operands)
-        operands = [history.tags[operand] for operand in formula.operands]
-        held = [np.append(np.nan, one.values)[np.searchsorted(one.time_ms, time_ms, side="right")] for one in operands]
-        values = np.fromiter(map(formula.evaluate, zip(*(one.tolist() for one in held), strict=True)), np.float64)
+        held = (history.tags[operand].held_at(time_ms).tolist() for operand in formula.operands)
+        values = np.fromiter(map(formula.evaluate, zip(*held, strict=True)), np.float64)
         tags[tag] = Series(time_ms[~np.isnan(values)], values[~np.isnan(values)])
     return History(tags)

@@ -11,9 +11,7 @@ from softsensor.errors import UserError
 from softsensor.history import History, Series
 from softsensor.history.wording import counted
 from softsensor.offline.audit import likely_sentinels
-from softsensor.offline.commissioning.timing import usual_interval_ms
 from softsensor.sensor.held import HOLD_INTERVALS
-from softsensor.state import Floats, Ints
 from softsensor.watch.operation import running_bounds
 from softsensor.watch.roles import are_twins
 
@@ -119,13 +117,13 @@ def _find_operating(tags: dict[str, Series]) -> dict[str, Bounds]:
     if not tags:
         return {}
     time_ms = _thinned(max(tags.values(), key=lambda series: len(series.time_ms))).time_ms
-    held = [_held(series, time_ms, HOLD_INTERVALS * usual_interval_ms(series)) for series in tags.values()]
+    held = [series.held_at(time_ms, HOLD_INTERVALS * series.usual_interval_ms) for series in tags.values()]
     return running_bounds(list(tags), np.column_stack(held))
 
 
 def _compare(target: Series, other: Series) -> _Likeness:
     some = _thinned(target)
-    pair = np.stack([some.values, _held(other, some.time_ms)])
+    pair = np.stack([some.values, other.held_at(some.time_ms)])
     pair = pair[:, ~np.isnan(pair[1])]
     if pair.shape[1] < LEAST_TARGET_READINGS or not np.ptp(pair, axis=1).all():
         return _Likeness(0.0)
@@ -136,11 +134,6 @@ def _compare(target: Series, other: Series) -> _Likeness:
 def _thinned(series: Series) -> Series:
     some = slice(None, None, 1 + len(series.values) // _COMPARED_READINGS)
     return replace(series, time_ms=series.time_ms[some], values=series.values[some])
-
-
-def _held(series: Series, time_ms: Ints, max_age_ms: float = np.inf) -> Floats:
-    latest = np.searchsorted(series.time_ms, time_ms, side="right") - 1
-    return np.where((latest >= 0) & (time_ms - series.time_ms[latest] <= max_age_ms), series.values[latest], np.nan)
 
 
 def _describe_copy(tag: str, target: str, likeness: _Likeness, is_input: bool) -> str:

@@ -21,14 +21,10 @@ _IRREGULAR_SHARE = 0.02  # of a tag's intervals, being over twice the usual
 _LONGEST_WAIT_MARGIN = 2  # service runs far longer than the history, and will see longer waits
 
 
-def usual_interval_ms(series: Series) -> int:
-    return int(np.quantile(np.diff(series.time_ms), 0.5, method="lower"))
-
-
 def find_period_ms(tags: list[Series], horizons_ms: tuple[int, ...]) -> int:
     """The typical tag's interval. If its stamps are irregular, the nearest round period that divides the horizons."""
-    typical = sorted(tags, key=usual_interval_ms)[(len(tags) - 1) // 2]
-    interval_ms = usual_interval_ms(typical)
+    typical = sorted(tags, key=lambda series: series.usual_interval_ms)[(len(tags) - 1) // 2]
+    interval_ms = typical.usual_interval_ms
     if np.mean(np.diff(typical.time_ms) % interval_ms == 0) > 0.9:
         return interval_ms
     fitting = [period for period in _ROUND_PERIODS_MS if math.gcd(*horizons_ms) % period == 0]
@@ -36,7 +32,8 @@ def find_period_ms(tags: list[Series], horizons_ms: tuple[int, ...]) -> int:
 
 
 def is_laboratory_value(target: Series, period_ms: int) -> bool:
-    return usual_interval_ms(target) > _USUAL_HORIZONS_MS[-1] and usual_interval_ms(target) >= 2 * period_ms
+    interval_ms = target.usual_interval_ms if len(target.values) > 1 else 0
+    return interval_ms > _USUAL_HORIZONS_MS[-1] and interval_ms >= 2 * period_ms
 
 
 def default_horizons_ms(period_ms: int, target: Series) -> tuple[int, ...]:
@@ -50,7 +47,7 @@ def default_horizons_ms(period_ms: int, target: Series) -> tuple[int, ...]:
 
 def max_age_ms(series: Series, stamps: Ints, period_ms: int) -> int | None:
     """How long to hold a slow or irregular tag; None if the default will do. `stamps` are those of all tags."""
-    usual_ms, waits_ms = usual_interval_ms(series), _own_waits_ms(series, stamps, period_ms)
+    usual_ms, waits_ms = series.usual_interval_ms, _own_waits_ms(series, stamps, period_ms)
     wanted_ms = HOLD_INTERVALS * usual_ms
     # A regular tag's long waits are outages. An irregular one's are normal, and service will see longer ones yet.
     if np.mean(waits_ms > 2 * usual_ms) > _IRREGULAR_SHARE:

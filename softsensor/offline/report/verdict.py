@@ -174,6 +174,12 @@ def _data_caveats(summary: Summary) -> Iterator[Remark]:
         share = known / summary.ticks
         clause = "" if _claim(summary)[0] is Tone.NEUTRAL else f"it was commissioned on {percent(share)} of this data"
         yield Remark(_tone_of_share(share), "Known data", text, clause)
+    if summary.lacks_label_delay:
+        text = (
+            f"Each reading of {summary.target} was known at its sampling time. If it comes from a laboratory, the "
+            "errors will be larger in service: replay with --label-delay and how late it comes, such as 8h."
+        )
+        yield Remark(Tone.NEUTRAL, "No delay", text, "it assumes that each reading is known when it is sampled")
     for part, reason in summary.relearned.items():
         text = f"The {part} was learned again from the record, since {reason}. A daemon would do the same."
         yield Remark(Tone.NEUTRAL, "Edited", text)

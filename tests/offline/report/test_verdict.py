@@ -28,6 +28,12 @@ def test_the_headline_follows_the_figures(settings, tone, words):
     assert words in verdict.headline
 
 
+@pytest.mark.parametrize(("every", "delay_ms", "is_said"), [(20, 0, True), (20, 60_000, False), (2, 0, False)])
+def test_a_laboratory_value_that_was_known_at_once_is_pointed_out(every, delay_ms, is_said):
+    replayed = replace(made_up_replay(2000, every=every), label_delay_ms=delay_ms)
+    assert ("known when it is sampled" in judge(summarise(replayed)).headline) == is_said
+
+
 @pytest.mark.parametrize(("memory", "guess"), [(0.0, "mean"), (0.5, "own past")])
 def test_the_best_that_can_be_done_without_inputs_is_not_praised(memory, guess):
     readings = wandering(np.random.default_rng(3), 3000, memory)
