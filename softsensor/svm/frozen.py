@@ -13,6 +13,7 @@ from softsensor.svm.native.simd import TILE
 from softsensor.svm.native.workspace import Workspace, holding, inputs_of
 from softsensor.svm.problem import Problem
 
+# Their sums stay in the nearest cache, beside the tile of samples that they share.
 _ROWS_AT_ONCE = 16
 
 

@@ -13,6 +13,7 @@ from softsensor.svm.kernels import Kernel, restored_kernel, saved_kernel
 from softsensor.svm.native.kernels import LARGEST
 from softsensor.svm.native.workspace import KERNELS, Workspace, bytes_needed
 
+# Each degree costs a multiplication for every kernel value, and far lower ones already exhaust a double's precision.
 MAX_DEGREE = 64
 # Where no window is asked for, it is this or the largest batch learned, so that no row of a batch is dropped.
 USUAL_WINDOW = 1000

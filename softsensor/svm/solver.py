@@ -29,6 +29,7 @@ from softsensor.svm.problem import Problem, check_memory, too_large
 
 # A step usually takes five to twenty drives, and a fit from nothing about two for each sample.
 _DRIVES_AT_LEAST, _DRIVES_PER_SAMPLE, _REBUILD_ALLOWANCE = 200, 4, 10
+# As scikit-learn's `cache_size`.
 _FIT_CACHE_BYTES = 200_000_000
 
 _PROGRESS_BY_SLOT = ("error", "floor", "ceiling")

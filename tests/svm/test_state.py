@@ -1,5 +1,6 @@
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from softsensor import OnlineSVC, OnlineSVR
 from softsensor.storage.statefile import decode_state, encode_state
 from softsensor.svm import FrozenModel, InvalidInput
 from tests.svm.optimality import decisions, learn_all, violation
-from tests.svm.streams import flawed_stream
+from tests.svm.streams import flawed_stream, smooth_stream
 
 X, Y = flawed_stream("near duplicates", 900)
 
@@ -103,3 +104,19 @@ def test_a_frozen_copy_keeps_the_function_as_it_was(params):
     assert frozen.predict_one(X[0]) == pytest.approx(expected, abs=1e-12)
     for restored in (FrozenModel.restored(decode_state(encode_state(frozen.snapshot()))), copy.deepcopy(frozen)):
         assert restored.predict_one(X[0]) == frozen.predict_one(X[0])
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_no_prediction_from_any_thread_changes_what_is_learned(kernel):
+    x, y = smooth_stream(150, features=4, seed=3)
+    asked, unasked = (OnlineSVR(kernel=kernel, window=70) for _ in range(2))
+    with ThreadPoolExecutor(3) as threads:
+        for row in range(len(y)):
+            points = [[x[row]], [x[row - 1]], [x[row], x[row - 1]] * 3][row % 3]
+            assert list(threads.map(asked.predict_one, points)) == list(map(copy.deepcopy(unasked).predict_one, points))
+            for model in (asked, unasked):
+                if row % 7 == 6:
+                    model.forget(2)
+                for _ in range(1 + (row % 5 == 0)):
+                    model.learn_one(x[row], y[row])
+    assert asked.dual_coef_.tobytes() == unasked.dual_coef_.tobytes()

@@ -30,6 +30,7 @@ OPTIMAL, IMPRECISE, STALLED, UNBOUNDED, BAD_SAMPLE, NOT_READY, OFF_CENTRE = rang
 
 # In a smaller window, a pass over all samples costs little more than one over the shortlist.
 _SHORTLIST_WINDOW = 320
+# A review costs a pass over the window, and rounding grows slowly.
 _TURNS_PER_REVIEW = 16
 # A sample is wild beside another when it reaches this many times as far.
 _WILD = 1e3

@@ -46,6 +46,7 @@ from softsensor.svm.native.workspace import Workspace, attach
 
 # Below this share of its kernel value, a sample's distance from the margin set's flat is mostly rounding.
 _DEPENDENT = 1e-11
+# Stands in for a curvature of zero or less, as in LIBSVM.
 _FLATTEST = 1e-12
 
 

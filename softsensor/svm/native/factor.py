@@ -22,11 +22,16 @@ from softsensor.svm.native.simd import (
     minus_product,
     natural,
     plus_product,
+    stack_array,
     store,
     total,
     where_less,
 )
 from softsensor.svm.native.workspace import Workspace
+
+# Deleting a row is bound by stores. Rotating this many columns at once saves three in eight, and still fits registers.
+_GROUP = 4
+_group_rotations = stack_array(3 * _GROUP)
 
 
 @internal
@@ -179,6 +184,25 @@ def append_row(w: Workspace) -> None:
 
 
 @internal
+def _rotate(factor: Floats, column: int, row: int, spilled: Vector, keep: float, gain: float, lead: float) -> Vector:
+    """Turn one vector of the next column, and put it in this one, a row higher. Returns what is left to spill."""
+    old = load(factor, (column + 1, row + 1))
+    store(factor, (column, row), plus_product(old * keep, spilled, gain))
+    return minus_product(spilled, old, lead)
+
+
+@internal
+def _rotate_group(w: Workspace, column: int, first_row: int, rotations: Floats) -> None:
+    factor, spill = w.factor, w.direction
+    for row in range(first_row, w.size, LANES):
+        spilled = load(spill, row)
+        for at in range(_GROUP):
+            keep, gain, lead = rotations[3 * at], rotations[3 * at + 1], rotations[3 * at + 2]
+            spilled = _rotate(factor, column + at, row, spilled, keep, gain, lead)
+        store(spill, row, spilled)
+
+
+@internal
 def delete_row(w: Workspace, position: int, shift: float) -> None:
     """Take a member out of the factor. The caller counts it out of `size`.
 
@@ -189,7 +213,7 @@ def delete_row(w: Workspace, position: int, shift: float) -> None:
     factor, pivot, spill, last = w.factor, w.pivot, w.direction, w.size - 1
     pending = w.pending
     for column in range(position):
-        pending[column] -= shift * factor[column, position]
+        pending[column] -= shift * factor[column, natural(position)]
         for row in range(position, last + 1, LANES):
             store(factor, (column, row), load(factor, (column, row + 1)))
     if position == last:
@@ -198,23 +222,30 @@ def delete_row(w: Workspace, position: int, shift: float) -> None:
         store(spill, row, load(factor, (position, row + 1)))
     lightness = 1.0 / pivot[position]
     lead, spilled_step = spill[position], pending[position]
+    rotations, split = _group_rotations(), 0
     for column in range(position, last):
-        old_pivot = pivot[column + 1]
-        pivot[column] = old_pivot + lead * lead / lightness
+        # The rows down to `split` decide a group's rotations. The rest wait until all of those are known.
+        at = (column - position) % _GROUP
+        if at == 0:
+            split = min((column + _GROUP) // LANES * LANES + LANES, w.size)
+        here, after = natural(column), natural(column + 1)
+        old_pivot = pivot[after]
+        pivot[here] = old_pivot + lead * lead / lightness
         share = lead / old_pivot
         combined = lightness + lead * share
         keep, gain = lightness / combined, share / combined
-        pending[column] = pending[column + 1] * keep + (spilled_step - shift) * gain
-        spilled_step -= pending[column + 1] * lead
+        pending[here] = pending[after] * keep + (spilled_step - shift) * gain
+        spilled_step -= pending[after] * lead
         if column == last - 1:
             factor[column, last] = 0.0
             break
-        next_lead = spill[column + 1] - lead * factor[column + 1, column + 2]
+        next_lead = spill[after] - lead * factor[after, natural(column + 2)]
         first = (column + 1) // LANES * LANES
-        for row in range(first, last + 1, LANES):
-            old, spilled = load(factor, (column + 1, row + 1)), load(spill, row)
-            store(factor, (column, row), plus_product(old * keep, spilled, gain))
-            store(spill, row, minus_product(spilled, old, lead))
+        for row in range(first, split, LANES):
+            store(spill, row, _rotate(factor, column, row, load(spill, row), keep, gain, lead))
         below_diagonal = where_less(column - first, lane_numbers(), load(factor, (column, first)), 0.0)
         store(factor, (column, first), below_diagonal)
+        rotations[3 * at], rotations[3 * at + 1], rotations[3 * at + 2] = keep, gain, lead
+        if at == _GROUP - 1:
+            _rotate_group(w, column - at, split, rotations)
         lightness, lead = combined, next_lead

@@ -6,6 +6,8 @@ recomputes its rows, continues exactly as the original does.
 
 import math
 
+import numba
+
 from softsensor.state import Floats
 from softsensor.svm.native import internal
 from softsensor.svm.native.simd import (
@@ -220,6 +222,17 @@ def expansion(w: Workspace, x: Floats) -> float:
 
 
 @internal
+def row_and_expansion(w: Workspace, x: Floats, row: Floats) -> float:
+    """As `expansion`, and it leaves the kernel between x and each slot in `row`."""
+    summed = fill_tile(0.0)
+    for start in range(0, w.extent, TILE):
+        kernel = kernel_tile(w, x, start)
+        store(row, start, kernel)
+        summed = plus_product(summed, kernel, load_tile(w.weight, start))
+    return float(total(summed))
+
+
+@internal
 def fetch_point(w: Workspace, slot: int) -> None:
     for feature in range(w.features):
         w.point[feature] = w.inputs[slot // TILE * w.features + feature, slot % TILE]
@@ -247,19 +260,20 @@ def _claim_row(w: Workspace) -> int:
 
 
 @internal
-def compute_row(w: Workspace, slot: int) -> int:
-    """Put the slot's kernel row in the cache, and say where."""
+def compute_row(w: Workspace, slot: int, was_predicted: bool) -> int:
+    """Put the slot's kernel row in the cache, and say where. `predicted_row` lacks only the slot's own tile."""
     if w.row_of[slot] == NONE:
         w.row_of[slot] = _claim_row(w)
     row, rows, point = w.row_of[slot], w.rows, w.point
     fetch_point(w, slot)
     w.row_owner[row] = slot
     for start in range(0, w.extent, TILE):
-        store(rows, (row, start), kernel_tile(w, point, start))
+        is_known = was_predicted and not start <= slot < start + TILE
+        store(rows, (row, start), load_tile(w.predicted_row, start) if is_known else kernel_tile(w, point, start))
     rows[row, slot] += noise_of(w, slot)
     return int(row)
 
 
 @internal
 def cached_row(w: Workspace, slot: int) -> int:
-    return compute_row(w, slot) if w.row_of[slot] == NONE else int(w.row_of[slot])
+    return compute_row(w, slot, numba.boolean(False)) if w.row_of[slot] == NONE else int(w.row_of[slot])

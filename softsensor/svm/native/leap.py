@@ -15,17 +15,37 @@ from softsensor.svm.native import internal
 from softsensor.svm.native.factor import measure_queued, measure_row, solve_backward, solve_forward
 from softsensor.svm.native.margin import advance, enrol, leave_at, longest_step, position_of, stop_at_limit
 from softsensor.svm.native.residuals import balance, catch_up, catch_up_outsiders, is_well_resolved
-from softsensor.svm.native.simd import LANES, fill, load, natural, store
+from softsensor.svm.native.simd import (
+    LANES,
+    Vector,
+    fill,
+    lane_numbers,
+    larger,
+    largest,
+    load,
+    magnitude,
+    natural,
+    store,
+    total,
+    where_less,
+)
 from softsensor.svm.native.workspace import Workspace
 
 # With fewer members, a pass over the factor costs less than a leap's own overhead.
 _FEWEST_MEMBERS = 16
 # A step may pass the limits by this share of the weights. Further means an ill-conditioned set, where leaps overshoot.
-_TAME = 0.05
+# In a set of some dozens, a sound step often passes them by a tenth.
+_TAME = 0.2
 # Two to four leaps usually end at the optimum. After this many no sample joins, so that the rest must come to an end.
 _LEAPS = 8
 # A sample with a smaller pivot, as a share of its kernel value, is nearly a duplicate, and is left to a drive.
 _INDEPENDENT = 1e-8
+
+
+@internal
+def _of_members(w: Workspace, block: int, entries: Vector) -> Vector:
+    """With zero in the lanes past the last member."""
+    return where_less(lane_numbers(), w.size - block, entries, 0.0)
 
 
 @internal
@@ -74,8 +94,13 @@ def admit(w: Workspace, slot: int) -> bool:
     residual = (
         w.error[slot] - (w.error[anchor] - w.floor[anchor]) - (anchor_row[slot] - anchor_row[anchor]) * pending[0]
     )
-    for position in range(1, last):
-        residual -= entries[natural(position)] * pivot[natural(position)] * pending[natural(position)]
+    explained = fill(0.0)
+    for block in range(0, last, LANES):
+        entry = load(entries, block)  # zero at the anchor, whose pivot is infinite, and past the last member
+        explained = explained + where_less(
+            0.0, magnitude(entry), entry * load(pivot, block) * load(pending, block), 0.0
+        )
+    residual -= total(explained)
     gap = residual - min(max(residual, w.floor[slot]), w.ceiling[slot])
     if abs(gap) <= w.tolerance:
         return True
@@ -94,45 +119,51 @@ def _queue_violators(w: Workspace) -> int:
     """Put them in the queue, the worst first, and say how many."""
     error, floor, ceiling, slots, violations = w.error, w.floor, w.ceiling, w.queue, w.change
     bias, count = error[w.members[0]] - floor[w.members[0]], 0
-    for slot in range(w.extent):
-        violation = max(error[slot] - bias - ceiling[slot], floor[slot] - error[slot] + bias)
-        if violation > w.tolerance and not w.in_margin[slot]:
-            place = count
-            while place > 0 and violations[place - 1] < violation:
-                slots[place], violations[place] = slots[place - 1], violations[place - 1]
-                place -= 1
-            slots[place], violations[place] = slot, violation
-            count += 1
+    for block in range(0, w.extent, LANES):
+        residuals = load(error, block) - bias
+        if not largest(larger(residuals - load(ceiling, block), load(floor, block) - residuals)) > w.tolerance:
+            continue
+        for slot in range(block, block + LANES):
+            violation = max(error[slot] - bias - ceiling[slot], floor[slot] - error[slot] + bias)
+            if violation > w.tolerance and not w.in_margin[slot]:
+                place = count
+                while place > 0 and violations[place - 1] < violation:
+                    slots[place], violations[place] = slots[place - 1], violations[place - 1]
+                    place -= 1
+                slots[place], violations[place] = slot, violation
+                count += 1
     return count
 
 
 @internal
 def _is_tame(w: Workspace) -> bool:
     """Whether a whole step along `direction` passes the limits by little beside the weights themselves."""
-    value, direction, least, most, beyond, mass = w.value, w.direction, w.least, w.most, 0.0, 0.0
-    for position in range(w.size):
-        moved = value[position] + direction[position]
-        beyond += max(least[position] - moved, moved - most[position], 0.0)
-        mass += abs(value[position])
-    return bool(beyond <= _TAME * mass)
+    value, direction, least, most = w.value, w.direction, w.least, w.most
+    beyond = mass = fill(0.0)
+    for block in range(0, w.size, LANES):
+        moved = load(value, block) + load(direction, block)
+        excess = larger(larger(load(least, block) - moved, moved - load(most, block)), 0.0)
+        beyond = beyond + _of_members(w, block, excess)
+        mass = mass + _of_members(w, block, magnitude(load(value, block)))
+    return bool(total(beyond) <= _TAME * total(mass))
 
 
 @internal
 def _fix_at_limits(w: Workspace) -> None:
     """From the last member, since that leaves the least of the factor to update."""
-    for position in range(w.size - 1, -1, -1):
-        limited = min(max(w.value[position], w.least[position]), w.most[position])
-        if limited != w.value[position]:
-            leave_at(w, position, limited)
+    value, least, most = w.value, w.least, w.most
+    for back in range(w.size - 1, -1, -1):
+        position = natural(back)
+        if not least[position] <= value[position] <= most[position]:
+            leave_at(w, back, min(max(value[position], least[position]), most[position]))
 
 
 @internal
 def _step(w: Workspace, may_cross: bool) -> bool:
     """Take the pending step, or else the part of it up to the first limit. True if it was all taken."""
     direction, pending = w.direction, w.pending
-    store(direction, (w.size - 1) // LANES * LANES, fill(0.0))
-    for position in range(w.size):
-        direction[position] = pending[position]
+    for block in range(0, w.size, LANES):
+        store(direction, block, _of_members(w, block, load(pending, block)))
     solve_backward(w, direction)
     step, blocker = longest_step(w)
     if step < 1.0 and not (may_cross and _is_tame(w)):
@@ -141,18 +172,18 @@ def _step(w: Workspace, may_cross: bool) -> bool:
             store(pending, block, load(pending, block) * (1.0 - step))
         stop_at_limit(w, blocker)
         return False
-    for position in range(w.size):
-        w.value[position] += direction[position]
-        pending[position] = 0.0
+    for block in range(0, w.size, LANES):
+        store(w.value, block, load(w.value, block) + load(direction, block))
+        store(pending, block, fill(0.0))
     return True
 
 
 @internal
 def _is_pending(w: Workspace) -> bool:
-    for position in range(w.size):  # noqa: SIM110 (numba has no generator expressions)
-        if w.pending[position] != 0.0:
-            return True
-    return False
+    size = fill(0.0)
+    for block in range(0, w.size, LANES):
+        size = size + _of_members(w, block, magnitude(load(w.pending, block)))
+    return bool(total(size) != 0.0)
 
 
 @internal

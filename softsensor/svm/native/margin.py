@@ -14,6 +14,7 @@ from softsensor.svm.native.simd import (
     larger,
     load,
     magnitude,
+    natural,
     plus_product,
     smaller,
     smallest,
@@ -67,7 +68,7 @@ def leave_at(w: Workspace, position: int, weight: float) -> None:
     value[position] = weight  # `longest_step` also reads past the last member, and needs values within limits
     w.size -= 1
     for at in range(position, w.size):
-        members[at] = members[at + 1]
+        members[natural(at)] = members[natural(at + 1)]
     for at in range(position, w.size, LANES):
         store(value, at, load(value, at + 1))
         store(least, at, load(least, at + 1))

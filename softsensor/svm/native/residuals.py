@@ -125,10 +125,10 @@ def catch_up_outsiders(w: Workspace) -> bool:
 
     The newest member is checked. If it is off the edge, every error is recomputed, and the answer is False.
     """
-    weight, members, value, error, floor, moved = w.weight, w.members, w.value, w.error, w.floor, 0.0
+    weight, members, value, error, floor, reach, moved = w.weight, w.members, w.value, w.error, w.floor, w.reach, 0.0
     for position in range(w.size):
         slot = natural(members[position])
-        moved += abs(value[position] - weight[slot]) * w.reach[slot]
+        moved += abs(value[position] - weight[slot]) * reach[slot]
         weight[slot] = value[position]
     w.wear += _UNCHECKED_WEAR * moved
     anchor, newest = members[0], members[w.size - 1]
@@ -136,11 +136,12 @@ def catch_up_outsiders(w: Workspace) -> bool:
     if abs(fresh_error(w, newest) - floor[newest] - bias) > w.tolerance:
         recompute_errors(w)
         return False
-    outsiders, count = w.queue, 0
+    outsiders, in_margin, count = w.queue, w.in_margin, 0
+    for start in range(0, w.extent, LANES):
+        store(error, start, where_less(0.0, load(in_margin, start), load(floor, start) + bias, load(error, start)))
     for slot in w.order[: w.held]:
-        error[natural(slot)] = floor[natural(slot)] + bias
-        outsiders[count] = slot
-        count += not w.in_margin[natural(slot)]
+        outsiders[natural(count)] = slot
+        count += in_margin[natural(slot)] == 0.0
     for at in range(0, count - 3, 4):
         _refresh_four(w, outsiders[at], outsiders[at + 1], outsiders[at + 2], outsiders[at + 3])
     for slot in outsiders[count // 4 * 4 : count]:

@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
+# One cache line, and one AVX-512 register.
 LANES = 8
 # Four vectors side by side hide the latency of a multiply-add.
 TILE = 32
@@ -241,3 +242,15 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, signature, values, vector.width), align=8)
 
     return types.void(array, _index_type(array), vector), generate
+
+
+@intrinsic
+def exchange(typing: Any, array: Any, value: Any) -> Any:
+    """Replace an integer array's first entry, and return the old one, as one step among threads."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw(
+            "xchg", context.make_array(array)(context, builder, values[0]).data, values[1], "acq_rel"
+        )
+
+    return types.int64(array, types.int64), generate

@@ -6,11 +6,19 @@ from softsensor.state import Floats
 from softsensor.svm.native import entry_point, internal
 from softsensor.svm.native.active_set import BAD_SAMPLE, NOT_READY, OFF_CENTRE, drive_to_zero, optimise
 from softsensor.svm.native.factor import distance_from_flat, measure_row
-from softsensor.svm.native.kernels import LARGEST, compute_row, expansion, kernel_tile, kernel_with_itself, reach_of
+from softsensor.svm.native.kernels import (
+    LARGEST,
+    compute_row,
+    expansion,
+    kernel_tile,
+    kernel_with_itself,
+    reach_of,
+    row_and_expansion,
+)
 from softsensor.svm.native.leap import admit, begin_leap, leap, set_aside
 from softsensor.svm.native.residuals import TOLERANCE, fresh_error, set_band
-from softsensor.svm.native.simd import TILE, fill_tile, load_tile, plus_product, store, total
-from softsensor.svm.native.workspace import LINEAR, NONE, Workspace, attach
+from softsensor.svm.native.simd import TILE, exchange, natural, store
+from softsensor.svm.native.workspace import BUSY, EMPTY, KEPT, LINEAR, NONE, Workspace, attach
 
 
 @internal
@@ -23,7 +31,7 @@ def _remove(w: Workspace, index: int, leaping: bool) -> None:
     w.target[slot] = w.reach[slot] = 0.0
     w.held -= 1
     for at in range(index, w.held):
-        order[at] = order[at + 1]
+        order[natural(at)] = order[natural(at + 1)]
     order[w.held] = slot
 
 
@@ -34,11 +42,13 @@ def _take_slot(w: Workspace, x: Floats, sample_weight: float) -> int:
     w.held += 1
     w.sample_weight[slot] = sample_weight
     w.extent = max(w.extent, (slot // TILE + 1) * TILE)
+    was_predicted = exchange(w.predicted, EMPTY) == KEPT
     for feature in range(w.features):
         w.inputs[slot // TILE * w.features + feature, slot % TILE] = x[feature]
-    row, rows, owner = compute_row(w, slot), w.rows, w.row_owner
+        was_predicted &= x[feature] == w.predicted_point[feature]
+    row, rows, owner = compute_row(w, slot, was_predicted), w.rows, w.row_owner
     for other in range(w.rows_used):
-        rows[other, slot] = rows[row, owner[other]]
+        rows[other, natural(slot)] = rows[natural(row), natural(owner[other])]
     return int(slot)
 
 
@@ -90,9 +100,17 @@ def forget(address: int, index: int) -> int:
 
 @entry_point
 def evaluate(address: int, x: Floats) -> float:
-    """f(x), or NaN for an x that cannot be computed with. It writes nothing, so threads may share a model."""
+    """f(x), or NaN for an x that cannot be computed with. Threads may share a model: only one keeps its row."""
     w = attach(address)
-    return math.nan if math.isnan(reach_of(w, x)) else expansion(w, x) + w.bias
+    if math.isnan(reach_of(w, x)):
+        return math.nan
+    if len(w.predicted) == 0 or exchange(w.predicted, BUSY) == BUSY:  # a frozen model has no room for it
+        return expansion(w, x) + w.bias
+    for feature in range(w.features):
+        w.predicted_point[feature] = x[feature]
+    value = row_and_expansion(w, x, w.predicted_row) + w.bias
+    exchange(w.predicted, KEPT)
+    return value
 
 
 @entry_point
@@ -112,10 +130,5 @@ def evaluate_with_variance(address: int, x: Floats) -> tuple[float, float]:
     w = attach(address)
     if math.isnan(reach_of(w, x)):
         return math.nan, math.nan
-    row, summed = w.change, fill_tile(0.0)
-    for start in range(0, w.extent, TILE):
-        kernel = kernel_tile(w, x, start)
-        store(row, start, kernel)
-        summed = plus_product(summed, kernel, load_tile(w.weight, start))
-    own = kernel_with_itself(w, x)
-    return total(summed) + w.bias, max(distance_from_flat(w, row, own) if w.size else own, 0.0)
+    value, own = row_and_expansion(w, x, w.change) + w.bias, kernel_with_itself(w, x)
+    return value, max(distance_from_flat(w, w.change, own) if w.size else own, 0.0)

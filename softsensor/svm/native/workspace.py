@@ -13,8 +13,10 @@ from softsensor.svm.native.struct import Matrix, Struct, lay_out
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
 LINEAR, POLY, RBF, SIGMOID, COMPOSITE = range(len(KERNELS) + 1)
 NONE = -1
+EMPTY, KEPT, BUSY = range(3)
+# Kernel rows kept beyond the margin set's: those of the samples that join and leave it in a few steps.
 SPARE_ROWS = 48
-SHORTLIST = 3 * TILE
+SHORTLIST = 3 * TILE  # two tiles of candidates, and one for the members that leave meanwhile
 
 
 class Workspace(Struct):
@@ -89,6 +91,11 @@ class Workspace(Struct):
     drift: Floats  # how far a listed sample's error has moved since `error` was current
     panel: Matrix  # for each cached row of a member, its entries for the listed samples
 
+    # The last prediction's kernel row, since a stream usually learns that very sample next.
+    predicted_point: Floats
+    predicted_row: Floats
+    predicted: Ints  # its one entry is EMPTY, KEPT, or BUSY while a thread writes
+
     point: Floats  # one sample's features, side by side
     change: Floats  # scratch for a product with kernel rows
     changed_rows: Ints
@@ -100,7 +107,7 @@ attach = lay_out(Workspace)
 # Besides the inputs, the shortlist and the matrices, each has a place for every slot.
 _FLOATS = (
     *("target", "lower", "upper", "weight", "error", "floor", "ceiling", "diagonal", "reach", "in_margin"),
-    *("value", "least", "most", "direction", "pivot", "change", "sample_weight", "pending", "ahead"),
+    *("value", "least", "most", "direction", "pivot", "change", "sample_weight", "pending", "ahead", "predicted_row"),
 )
 _INTS = ("order", "row_of", "row_owner", "members", "changed_rows", "queue")
 # Above this size, memory is mapped rather than cleared.
@@ -153,6 +160,8 @@ def allocate(window: int, features: int) -> Workspace:
     w.hold("shortlist", np.zeros(SHORTLIST, np.int64))
     w.hold("drift", np.zeros(SHORTLIST))
     w.hold("point", np.zeros(features))
+    w.hold("predicted_point", np.zeros(features))
+    w.hold("predicted", np.zeros(1, np.int64))
     w.order[:] = np.arange(padded)
     w.floor[:], w.ceiling[:] = -np.inf, np.inf
     empty_row_cache(w)
