@@ -17,7 +17,6 @@ import numpy as np
 from softsensor.config import SensorConfig
 from softsensor.errors import UserError
 from softsensor.state import State
-from softsensor.storage import format1
 
 FORMAT_VERSION = 2
 
@@ -52,7 +51,11 @@ def decode_state(data: bytes | bytearray) -> State:
     if version > FORMAT_VERSION:
         raise NewerFormat(f"it has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade softsensor")
     state: State = msgspec.msgpack.decode(body, ext_hook=_to_array)
-    return format1.convert(state) if version == 1 else state
+    if version == 1:
+        from softsensor.storage import format1  # it brings numba, which a reader of records need not load
+
+        return format1.convert(state)
+    return state
 
 
 def write_state(path: Path, state: State) -> None:
