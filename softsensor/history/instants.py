@@ -70,7 +70,7 @@ class Calendar:
             return zone
         if mention:
             raise UserError(
-                f"the file names the zone {mention!r}, which does not tell whether its clocks change in summer: "
+                f"the file names the zone {mention!r}, which does not settle its offset all year: "
                 "name the plant's with --timezone, such as Europe/Berlin or +01:00"
             )
         if named := [index for index, one in local.items() if one.zone_name]:

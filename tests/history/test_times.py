@@ -111,6 +111,8 @@ def instants_around(night, step_minutes, count=12):
         ("Boiler 3 (UTC+8)", "18:00"),
         ("Zeitzone: GMT-05:00", "05:00"),
         ("TZ=+05:30", "15:30"),
+        ("UTC offset;-5", "05:00"),
+        ("Start time: -12 h, offset +1000", "10:00"),
         ("Server Timezone W. Europe Standard Time", "12:00"),
         ("Exported 2022-08-01 09:00 UTC+2", "10:00"),
         ("WEST boiler, MST and others", "10:00"),
@@ -123,7 +125,13 @@ def test_a_title_may_name_the_zone(read, title, clock):
 
 @pytest.mark.parametrize(
     "top",
-    ["Times are in CET\ntime", "(UTC+01:00) Amsterdam, Berlin\ntime", "Mitteleuropa Summer Time\ntime", "Time (CET)"],
+    [
+        "Times are in CET\ntime",
+        "(UTC+01:00) Amsterdam, Berlin\ntime",
+        "Mitteleuropa Summer Time\ntime",
+        "Time zone: +5.5\ntime",
+        "Time (CET)",
+    ],
 )
 def test_a_zone_that_leaves_summer_time_open_is_asked_for(read, top):
     with pytest.raises(UserError, match=r"names the zone.*--timezone"):

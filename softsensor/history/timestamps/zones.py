@@ -11,18 +11,21 @@ from softsensor.errors import UserError
 from softsensor.history.timestamps.dates import ZONE_ABBREVIATIONS, parse_offset
 from softsensor.times import DAY_MS, EPOCH
 
-_LABEL = r"(?i:zone|tz|fuseau horaire|horaria|orario|пояс|时区|時區|タイムゾーン|times?(?:tamps)?(?: are)?(?: in)?)"
+_LABEL = r"(?i:time ?zone|zeitzone|\btz|utc offset|fuseau horaire|zona horaria|fuso orario|пояс|时区|時區|タイムゾーン)"
+_OFFSET = r"[+-]\d[\d:.]{,5}(?<=\d)"
+_ABBREVIATION = "|".join(sorted(ZONE_ABBREVIATIONS - {"z"})).upper()
 # The likeliest to be complete come first. An abbreviation needs a label, since MST is also the main steam temperature.
 _MENTIONS = (
     r"\b((?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)(?:/[A-Z][\w-]+)+)",
-    r"((?:\b[A-Z][\w.]* ){1,3}(?:Standard|Daylight|Summer) Time)",
+    r"((?:\b[A-Z][\w.]{,12} ){1,3}(?:Standard|Daylight|Summer) Time)",
     r"(\((?:UTC|GMT)(?:[+-]\d\d:\d\d)?\) [A-Z][a-z]+)",  # Windows lists its zones by their offset in winter
-    r"\b((?:UTC|GMT) ?[+-]\d\d?(?::?\d\d)?)\b",
-    rf"{_LABEL}[^\w\n]+?([+-]\d\d:?\d\d|{'|'.join(sorted(ZONE_ABBREVIATIONS - {'z'})).upper()})\b",
+    rf"\b((?:UTC|GMT) ?{_OFFSET})",
+    rf"{_LABEL}[^\w\n]+?({_OFFSET})",
+    rf"(?:{_LABEL}|(?i:\btime(?:stamp)?s?(?: are)?(?: in)?))[^\w\n]+({_ABBREVIATION})\b",
     r"\b(UTC)\b",
 )
 # The zone of "Exported at 09:00 UTC" may be that of the office, and not that of the rows.
-_CLOCK_WITH_ZONE = r"(?<![-+\d])\d\d?:\d\d[\d:.]*(?: ?[AP]M)? ?\(?[A-Z]{3,4}\b"
+_CLOCK_WITH_ZONE = r"(?<![-+\d])\d\d?:\d\d[\d:.]{,12}(?: ?[AP]M)? ?\(?[A-Z]{3,4}\b"
 
 
 def find_zone(name: str) -> tzinfo:
@@ -64,8 +67,8 @@ def zone_of_mention(mention: str) -> tzinfo | None:
 def _zone_named(name: str) -> tzinfo | None:
     if name == "UTC":
         return UTC
-    offset_ms = parse_offset("utc" + name.strip().lower().removeprefix("utc").removeprefix("gmt"))
-    if name.lower().lstrip("utcgm ")[:1] in ("+", "-") and offset_ms is not None and abs(offset_ms) < DAY_MS:
+    offset = re.fullmatch(r"(?:utc|gmt)? ?([+-](?:\d\d?(?::\d\d)?|\d{4}))", name.strip().lower())
+    if offset and (offset_ms := parse_offset("utc" + offset[1])) is not None and abs(offset_ms) < DAY_MS:
         return timezone(timedelta(milliseconds=offset_ms))
     return ZoneInfo(_known_zones()[name.lower()]) if name.lower() in _known_zones() else None
 
