@@ -176,7 +176,7 @@ class Interpreter:
         values, kinds = (self._scan.take(name, column.indexes[0]) for name in ("values", "kinds"))
         for mark, kind in DOUBTFUL.items():
             doubtful = (kinds == kind) & timed
-            if doubtful.any() and self._decimal_mark(column, mark, int(doubtful.argmax()), values) != mark:
+            if doubtful.any() and self._decimal_mark(column, mark, values, kinds, doubtful) != mark:
                 values[doubtful] = np.rint(values[doubtful] * 1000)
         return Cells(values, kinds, {one.index: self._scan.get("marks", one.index) for one in column.qualities})
 
@@ -203,7 +203,7 @@ class Interpreter:
             f"{cells.values[row]:g} with {self._scan.qualities[index].name} {self._marks[cells.marks[index][row]][:60]}"
         )
 
-    def _decimal_mark(self, column: ValueColumn, written: str, row: int, values: Floats) -> str:
+    def _decimal_mark(self, column: ValueColumn, written: str, values: Floats, kinds: Kinds, doubtful: Flags) -> str:
         if self._export.decimal_comma is not None:
             return "," if self._export.decimal_comma else "."
         table, own = self._scan.table, self._scan.readers[column.indexes[0]].marks
@@ -212,13 +212,21 @@ class Interpreter:
         others = Counter[str]() if table.sheet is not None else whole
         if mark := proven_mark(own) or (not own.total() and proven_mark(others)):
             return mark
-        if written == "." and not own[","] and (table.separator == "," or (table.separator != ";" and not whole[","])):
+        is_usual = not own[","] and (table.separator == "," or (table.separator != ";" and not whole[","]))
+        if written == "." and is_usual and not _pass_a_thousand(values[kinds == Kind.NUMBER], values[doubtful]):
             return "."
+        row = int(doubtful.argmax())
         text = f"{values[row]:.3f}".replace(".", written)
         raise UserError(
             f"{self._scan.place(row)}, column {column.name or self._scan.layout.names[column.indexes[0]]!r}: "
             f"{text!r} may be {values[row]:g} or {values[row] * 1000:.0f}: pass --decimal-comma or --decimal-point"
         )
+
+
+def _pass_a_thousand(plain: Floats, doubtful: Floats) -> bool:
+    """Among 985 and 997, 1.012 looks like a thousand and twelve. A lone 999 is a code, and shows nothing."""
+    hundreds = np.unique(plain[(np.abs(plain) >= 100) & (np.abs(plain) < 1000)])
+    return len(hundreds) > 1 and bool(np.abs(doubtful).min() < 10)
 
 
 def _switch_position(text: str) -> float:

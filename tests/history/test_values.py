@@ -149,3 +149,14 @@ def test_quality_columns_may_stand_before_their_tags(read):
 
 def test_an_ordinal_sign_for_degrees_is_not_taken_for_another_language(read):
     assert list(read(one_column([1, 2]).replace("temp", "temp ºC"), "cp1252").tags) == ["temp ºC"]
+
+
+def test_whole_numbers_that_pass_a_thousand_are_not_taken_for_decimals(read):
+    def tabbed(cells):
+        return one_column(cells).replace(";", "\t")
+
+    with pytest.raises(UserError, match=r"may be 1\.012 or 1012"):
+        read(tabbed(["985", "997", "1.012"]))
+    assert values(read(tabbed(["985", "997", "1.012"]), decimal_comma=True)) == {"temp": [985, 997, 1012]}
+    assert values(read(tabbed(["1.012", "999", "1.015"]))) == {"temp": [1.012, 999, 1.015]}
+    assert values(read(tabbed(["540", "541", "541.125"]))) == {"temp": [540, 541, 541.125]}
