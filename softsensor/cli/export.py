@@ -15,7 +15,7 @@ _TABLE_SUFFIXES = (".csv", ".parquet")
 @options.state_option
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.NEW_FILE,
     default="softsensor.recording",
     show_default=True,
     help="The file to write. It must not exist yet.",

@@ -25,7 +25,7 @@ def _durations(text: str) -> tuple[int, ...]:
 @options.label_delay_option
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.NEW_FILE,
     default="sensor.toml",
     show_default=True,
     help="The configuration to write. The trained model goes beside it.",

@@ -8,6 +8,7 @@ from softsensor.errors import UserError
 from softsensor.times import parse_duration
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 

@@ -29,7 +29,7 @@ from softsensor.times import format_duration, format_time
 @options.label_delay_option
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.NEW_FILE,
     default="candidate.toml",
     show_default=True,
     help="The candidate's configuration. Its model goes beside it.",

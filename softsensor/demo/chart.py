@@ -10,7 +10,7 @@ from softsensor.state import Flags, Floats
 _BLANK_CELL = 0x2800
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 _LABEL_WIDTH = 6
-_SMALLEST_RANGE = 10.0
+_SMALLEST_RANGE = 10.0  # so that a quiet hour's noise does not fill the chart
 
 
 def draw_chart(lines: Sequence[tuple[Floats, str]], width: int, height: int) -> Text:

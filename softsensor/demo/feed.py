@@ -16,7 +16,7 @@ from softsensor.times import SECOND_MS
 
 _CONNECT_PATIENCE_S = 5.0
 _POLL_S = 0.1
-_MOST_BACKLOG = 200
+_MOST_BACKLOG = 200  # enough to keep the connection busy; a year of rows need not wait in memory
 
 
 class Gateway:

@@ -10,7 +10,7 @@ SENSOR = "simulated-reheat"
 TOPIC = "plant/unit1/readings"
 UNIT = INSTRUMENTS[TARGET].unit
 HORIZON_ROWS = 5
-FAULT_K = 8.0
+FAULT_K = 8.0  # plain to see on a terminal's chart
 
 # Days of history at full speed, then hours at a pace that can be watched.
 LIVE_ROW = 2 * 24 * 60 + 7 * 60

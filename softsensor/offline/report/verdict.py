@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from softsensor.events import AlarmKind, Quality
 from softsensor.history.wording import counted
-from softsensor.offline.report.wording import GUESS_NAMES, KIND_NAMES, figure, horizon_name, joined, percent
+from softsensor.offline.report.wording import GUESS_NAMES, KIND_NAMES, figure, horizon_name, percent, with_and
 from softsensor.offline.summary import CLEAR_MARGIN, MIN_SCORED, Comparison, HorizonSummary, Standing, Summary
 
 HONEST_COVERAGE = (0.85, 0.95)  # a 90% interval's share moves this much by chance, since its misses come in runs
@@ -248,9 +248,9 @@ def _quality(summary: Summary) -> Remark:
 def _alarms(summary: Summary) -> Remark:
     if not summary.alarms:
         return Remark(Tone.GOOD, "Alarms", "None was raised.")
-    kinds = joined([f"{count:,} for {KIND_NAMES[AlarmKind(kind)]}" for kind, count in summary.alarms.items()])
+    kinds = with_and([f"{count:,} for {KIND_NAMES[AlarmKind(kind)]}" for kind, count in summary.alarms.items()])
     return Remark(Tone.NEUTRAL, "Alarms", f"{kinds}. Check them against the plant's log.")
 
 
 def _names(horizons: list[HorizonSummary]) -> str:
-    return joined([horizon_name(one.horizon_s) if one.horizon_s else "the present value" for one in horizons])
+    return with_and([horizon_name(one.horizon_s) if one.horizon_s else "the present value" for one in horizons])

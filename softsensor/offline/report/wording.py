@@ -46,5 +46,5 @@ def moment(time_ms: int) -> str:
     return format_time(time_ms)[: len("2026-01-31T14:30")].replace("T", " ")
 
 
-def joined(items: list[str]) -> str:
+def with_and(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
