@@ -16,10 +16,11 @@ from pathlib import Path
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.registry import cpu_target
 
 from softsensor.config import Duration, SensorConfig
 from softsensor.config.model import MIN_WINDOW, ModelConfig
-from softsensor.daemon.memory import without_scipy
+from softsensor.daemon.memory import release_compiler, without_scipy
 from softsensor.events import Readings
 from softsensor.model.forecaster import Forecaster
 from softsensor.record import Record
@@ -57,22 +58,31 @@ class _CompileGuard(event.Listener):  # type: ignore[misc]
 
 
 def load_compiled_code() -> None:
-    """What the other process fails to leave in the cache is compiled here."""
+    """Importing numba, setting it up and loading each run their own part of LLVM, so no two need be in memory."""
     with without_scipy():
+        release_compiler()
+        cpu_target.target_context.refresh()
+        release_compiler()
+        _load_or_compile()
+    release_compiler()
+
+
+def _load_or_compile() -> None:
+    """What the other process fails to leave in the cache is compiled here."""
+    miss = _load()
+    if miss and numba.config.CACHE_DIR and _INSTALLED.is_dir():
+        _copy_installed_code(Path(numba.config.CACHE_DIR))
         miss = _load()
-        if miss and numba.config.CACHE_DIR and _INSTALLED.is_dir():
-            _copy_installed_code(Path(numba.config.CACHE_DIR))
-            miss = _load()
-        if not miss:
-            return
-        if miss.can_cache:
-            log.info("compiling, because the compile cache is missing, out of date or damaged; this takes a while")
-            # With -P and our own path it imports this very copy of the package, whatever the current folder holds.
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            subprocess.run([sys.executable, "-P", "-m", __name__], env=environment, check=False)
-        else:
-            log.warning("compiling, as at every start until NUMBA_CACHE_DIR names a folder that can be written")
-        warm_up()
+    if not miss:
+        return
+    if miss.can_cache:
+        log.info("compiling, because the compile cache is missing, out of date or damaged; this takes a while")
+        # With -P and our own path it imports this very copy of the package, whatever the current folder holds.
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        subprocess.run([sys.executable, "-P", "-m", __name__], env=environment, check=False)
+    else:
+        log.warning("compiling, as at every start until NUMBA_CACHE_DIR names a folder that can be written")
+    warm_up()
 
 
 def _load() -> _NotCached | None:

@@ -30,7 +30,7 @@ def map_large_buffers() -> None:
 
 
 def release_compiler() -> None:
-    """Loading compiled code maps 65 MB of LLVM that is not run again. A page that is comes back from its file."""
+    """A start maps 65 MB of LLVM that is not run again. A page that is comes back from its file."""
     with suppress(OSError):
         for start, end, changed_kb in _LLVM_MAPPING.findall(Path("/proc/self/smaps").read_text(errors="replace")):
             if changed_kb == "0":

@@ -21,7 +21,7 @@ from softsensor.daemon.intake.intake import REMEMBERED_RECEIPTS, Intake
 from softsensor.daemon.intake.router import Router
 from softsensor.daemon.intake.sources import Sources, SourceStore
 from softsensor.daemon.loop import Loop
-from softsensor.daemon.memory import map_large_buffers, release_compiler, release_freed_memory
+from softsensor.daemon.memory import map_large_buffers, release_freed_memory
 from softsensor.daemon.mqtt.auth import check_credentials
 from softsensor.daemon.mqtt.session import Session, Subscriptions
 from softsensor.daemon.reporter import Reporter, StatusMessages
@@ -74,7 +74,6 @@ class Service:
             stack.callback(web.stop)
             if self._sensors:
                 load_compiled_code()
-                release_compiler()
             loop = self._assemble(stack, live, web.url)
             if owns_process:
                 self._settle_in()
@@ -141,7 +140,7 @@ class Service:
     def _open_sparkplug(self, stack: ExitStack, client_id: str) -> Callable[[Output], None]:
         if self._config.sparkplug is None or not self._published_sensors:
             return lambda _: None
-        from softsensor.daemon.mqtt.sparkplug import SparkplugOutput  # protobuf costs start-up time and store
+        from softsensor.daemon.mqtt.sparkplug import SparkplugOutput  # protobuf costs start-up time and memory
 
         node = replace(self._config.sparkplug, node=self._for_shard(self._config.sparkplug.node))
         config = replace(self._config, sensors=tuple(self._published_sensors), sparkplug=node)

@@ -21,13 +21,13 @@ from softsensor.svm.native import batch
 from softsensor.svm.native.kernels import LARGEST, MOST_PARTS, SHAPES
 from softsensor.svm.native.workspace import COMPOSITE, Workspace, holding
 
-Columns: TypeAlias = Iterable[int] | None
+ColumnChoice: TypeAlias = Iterable[int] | None
 Weights: TypeAlias = float | Iterable[float]
 
 _MATERN_SHAPES = {0.5: "matern12", 1.5: "matern32", 2.5: "matern52"}
 
 
-class _Part(NamedTuple):
+class _BaseKernel(NamedTuple):
     """A kernel that is no sum or product."""
 
     shape: str
@@ -54,7 +54,7 @@ class _Part(NamedTuple):
 
 class _Term(NamedTuple):
     size: float
-    parts: tuple[_Part, ...]
+    parts: tuple[_BaseKernel, ...]
 
 
 class Kernel:
@@ -124,7 +124,7 @@ class Kernel:
         w.hold("term_parts", np.array([parts.index(part) for term in self._terms for part in term.parts], np.int64))
 
     def snapshot(self) -> State:
-        def plain(part: _Part) -> State:
+        def plain(part: _BaseKernel) -> State:
             return {name: list(value) if isinstance(value, tuple) else value for name, value in part._asdict().items()}
 
         terms = [{"size": term.size, "parts": [plain(part) for part in term.parts]} for term in self._terms]
@@ -168,21 +168,21 @@ class White(Kernel):
 class Linear(Kernel):
     """The dot product of the chosen columns, each first multiplied by its weight."""
 
-    def __init__(self, columns: Columns = None, weights: Weights = 1.0) -> None:
+    def __init__(self, columns: ColumnChoice = None, weights: Weights = 1.0) -> None:
         super().__init__([_Term(1.0, (_part("linear", columns, weights),))])
 
 
 class RBF(Kernel):
     """exp(−r² / 2), where r is the distance over the chosen columns, each first multiplied by its weight."""
 
-    def __init__(self, columns: Columns = None, weights: Weights = 1.0) -> None:
+    def __init__(self, columns: ColumnChoice = None, weights: Weights = 1.0) -> None:
         super().__init__([_Term(1.0, (_part("rbf", columns, weights),))])
 
 
 class Matern(Kernel):
     """Like `RBF`, but rougher: `nu` is 0.5, which is exp(−r), or 1.5 or 2.5."""
 
-    def __init__(self, columns: Columns = None, weights: Weights = 1.0, nu: float = 1.5) -> None:
+    def __init__(self, columns: ColumnChoice = None, weights: Weights = 1.0, nu: float = 1.5) -> None:
         if not isinstance(nu, Real) or nu not in _MATERN_SHAPES:
             raise InvalidInput(f"nu must be 0.5, 1.5 or 2.5, not {nu!r}")
         super().__init__([_Term(1.0, (_part(_MATERN_SHAPES[nu], columns, weights),))])
@@ -192,7 +192,7 @@ def _as_kernel(value: Kernel | float) -> Kernel:
     return value if isinstance(value, Kernel) else Constant(value)
 
 
-def _part(shape: str, columns: Columns, weights: Weights) -> _Part:
+def _part(shape: str, columns: ColumnChoice, weights: Weights) -> _BaseKernel:
     if columns is not None:
         chosen = list(columns) if isinstance(columns, Iterable) else []
         if not chosen or any(isinstance(column, bool) for column in chosen):
@@ -203,7 +203,7 @@ def _part(shape: str, columns: Columns, weights: Weights) -> _Part:
         raise InvalidInput(f"a kernel's weights must be numbers from 0 to {LARGEST**0.5:g}, not {weights!r}")
     if columns and values.ndim and len(values) != len(columns):
         raise InvalidInput(f"the kernel has {len(values)} weights for {len(columns)} columns")
-    return _Part(shape, columns, tuple(values.tolist()) if values.ndim else float(values))
+    return _BaseKernel(shape, columns, tuple(values.tolist()) if values.ndim else float(values))
 
 
 def saved_kernel(kernel: Any) -> Any:

@@ -60,9 +60,8 @@ class Intake:
     def take(self, message: Received, queued: bool) -> None:
         self._counters.counts["messages"] += 1
         if message.retained:
-            self._counters.count(
-                "retained", "ignored the retained message on %.200r, whose age is unknown", message.topic
-            )
+            complaint = "ignored the retained message on %.200r, whose age is unknown"
+            self._counters.count("retained", complaint, message.topic)
         elif self._is_repeat(message, queued):
             self._counters.counts["redelivered"] += 1
         elif message.topic in self._commands.topics:
