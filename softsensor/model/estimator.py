@@ -28,6 +28,9 @@ _SVR_BIAS_TIME = 30.0  # it has a bias only while learning is off
 _EAGER_READINGS, _SCORING_STRIDE = 600, 3
 # Fewer readings hold too few outages to show how wildly a young kernel can extrapolate, so its part is phased in.
 _PROVING_READINGS = 250
+# An input's gain is trusted to this share outside the range of the labels: a square law's, when the flow grows by half.
+_GAIN_ERROR = 0.25
+_FARTHEST = 1000.0  # standard deviations; an interval that allows for more says no more, and might overflow
 _GAUGING_STRIDE = 4  # ticks; the predictive variance costs more than the prediction, and moves slowly
 
 
@@ -117,8 +120,8 @@ class Estimator(Part):
         )
         share = 0.0 if is_routine else min(self.count / _PROVING_READINGS, 1.0)
         width = self._width_factor * promised
-        if inputs.width_factor > 1 and age > 1:  # an input may be lost or held back, and no reading makes up for it
-            width = math.hypot(width, NORMAL_DEVIATIONS * self._deviation_from_inputs(age))
+        if age > 1:  # no reading makes up for what is wrong with the inputs
+            width = self._widened(width, age)
         return Estimate(self.origin + linear + share * (value - linear), self.origin + linear, width)
 
     @internal
@@ -202,17 +205,21 @@ class Estimator(Part):
             add_scaled(self._mixed_weights, 1.0 if row else 0.0, weights[row], mix[2 * row] + mix[2 * row + 1])
 
     @internal
-    def _deviation_from_inputs(self, age: int) -> float:
-        """Of the estimate, for the errors that the inputs may have."""
-        inputs, variance = self._inputs, 0.0
+    def _widened(self, half_width: float, age: int) -> float:
+        """For inputs that are lost or held back, and for those that have gone where no label has been."""
+        inputs, from_errors, from_gains = self._inputs, 0.0, 0.0
         inputs.gauge_errors(age)
         self._mix_weights(age)
         for j in range(len(inputs.errors)):
-            gain = 0.0
+            gain, inverse_scale = 0.0, inputs.scaler.scaling[INVERSE_SCALE, j]
             for feature in range(1 + j, len(self._features), len(inputs.errors)):
                 gain += self._mixed_weights[feature]
-            variance += (gain * inputs.scaler.scaling[INVERSE_SCALE, j] * inputs.errors[j]) ** 2
-        return math.sqrt(variance)
+            beyond = min(inputs.beyond_labels(j), abs(inputs.lags.levels[0, j] - self.read_levels[0, j]))
+            from_errors += (gain * min(inputs.errors[j] * inverse_scale, _FARTHEST)) ** 2
+            from_gains += (_GAIN_ERROR * gain * min(beyond * inverse_scale, _FARTHEST)) ** 2
+        # The calibration has seen some extrapolation too, so the two do not add up.
+        calibrated = max(half_width, NORMAL_DEVIATIONS * math.sqrt(from_gains))
+        return math.hypot(calibrated, NORMAL_DEVIATIONS * math.sqrt(from_errors))
 
     @internal
     def _anchor_svr(self) -> None:

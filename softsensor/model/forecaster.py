@@ -11,6 +11,7 @@ from softsensor.events import Forecast, Score
 from softsensor.model.answers import Answers
 from softsensor.model.change import TARGET_CHANGES, ChangeModel, MotionLayout
 from softsensor.model.estimator import Estimate, Estimator, linear_layers
+from softsensor.model.hampel import HampelScreen
 from softsensor.model.inputs import Inputs
 from softsensor.model.lags import Lags
 from softsensor.model.outages import LONG_AGO
@@ -28,6 +29,7 @@ _MEMORY = 3000
 _MEMORY_MS = 2 * DAY_MS
 _SCALE_MEMORIES = 7  # the inputs' scales outlast a week of those nights
 _TUNING_ROWS = 2400  # of a record; tuning has no time to look at more
+_TUNING_STEPS_A_TICK = 2  # or else one refit. Either takes some milliseconds, and many horizons want them at once
 _UNANSWERED = Estimate(math.nan, math.nan, math.nan)
 
 
@@ -41,8 +43,8 @@ class Forecaster(Part):
 
     VERSION = 5
     STATE = (
-        *("lags_ms", "inputs", "target", "target_lags", "estimator", "change_models", "scorecards"),
-        *("tick", "time_ms"),
+        *("lags_ms", "screen", "inputs", "target", "target_lags", "estimator", "change_models", "scorecards"),
+        *("tick", "time_ms", "paused_for"),
     )
 
     inputs: Inputs
@@ -52,6 +54,7 @@ class Forecaster(Part):
     change_models: list[ChangeModel]
     scorecards: list[Scorecard]
     tick: int  # counts periods, and never runs backwards
+    paused_for: int  # ticks in a row without any fresh reading
 
     _ridges: list[BayesianRidge]
     _svrs: list[WindowedSvr]
@@ -68,17 +71,18 @@ class Forecaster(Part):
         self._config, self._period_ms, self._tags = config, int(config.period), (config.target, *config.inputs)
         self._horizons_ms = [int(horizon) for horizon in config.horizons]
         self._horizons = [horizon // self._period_ms for horizon in self._horizons_ms]
+        self.screen = HampelScreen(len(self._tags))
         self._start_afresh(lags_ms or [int(lag) for lag in config.model.lags_for(config.period)])
 
     def _start_afresh(self, lags_ms: list[int]) -> None:
         count, window = len(self._config.inputs), self._config.model.window
-        self.lags_ms, self.tick = lags_ms, 0
+        self.lags_ms, self.tick, self.paused_for = lags_ms, 0, 0
         self.time_ms: int | None = None
         self._time_constants = time_constants = np.array(lags_ms) / self._period_ms
         memory = max(_MEMORY, _MEMORY_MS / self._period_ms)
         self._filters = max(len(time_constants) - 1, 1)  # the slowest matters only to the level
         self.inputs = Inputs(count, time_constants, _SCALE_MEMORIES * memory, linear_layers(time_constants))
-        self.target, self.target_lags = Target(), Lags(1, time_constants, TARGET_CHANGES)
+        self.target, self.target_lags = Target(TARGET_CHANGES), Lags(1, time_constants, TARGET_CHANGES)
         self.estimator = estimator = Estimator(self.inputs, time_constants, window, memory)
         layout = MotionLayout.of(count, time_constants[: self._filters])
         self.change_models = [ChangeModel(ticks, layout, window, memory) for ticks in self._horizons]
@@ -105,7 +109,8 @@ class Forecaster(Part):
     def tune(self, record: Record) -> Iterator[float]:
         """Fit the kernels to a record whose ticks are then stepped through. It yields shares that sum to 1."""
         record = record.select(self._tags)
-        labels, ticks = np.where(record.learned, record.trusted[:, 0], np.nan), record.time_ms // self._period_ms
+        values = self.screen.preview(record.trusted)
+        labels, ticks = np.where(record.learned, values[:, 0], np.nan), record.time_ms // self._period_ms
         for horizon, svr in zip([None, *self._horizons], self._svrs, strict=True):
             taught = labels
             if horizon is not None:
@@ -113,24 +118,43 @@ class Forecaster(Part):
                 taught = np.where(ticks[later] == ticks + max(horizon, 1), labels[later] - labels, np.nan)
             known = np.flatnonzero(~np.isnan(taught))
             rows = known[:: 1 + len(known) // _TUNING_ROWS].copy()
-            features = self._svr_features(record.trusted, ticks, rows, horizon)
+            features = self._svr_features(values, ticks, rows, horizon)
             for share in svr.tune(features, ticks[rows].astype(float), taught[rows], len(known)):
                 yield share / len(self._svrs)
 
-    def step(self, time_ms: int, inputs: Floats, target: float, learn: bool) -> tuple[Forecast, ...]:
-        """NaN is a lost input, or no target reading. Without `learn`, readings are used but nothing is learned."""
+    def step(
+        self, time_ms: int, inputs: Floats, target: float, learn: bool, is_held: bool = False
+    ) -> tuple[Forecast, ...]:
+        """NaN is a lost input, or no target reading. Without `learn`, readings are used but nothing is learned.
+
+        With `is_held`, no input has been read in this tick: all are held from earlier ones.
+        """
+        values = self.screen.values
+        values[0], values[1:] = target, inputs
+        if self.screen.screen(values):
+            self._start_afresh(self.lags_ms)  # it has learned from a few readings only
         steps = 1 if self.time_ms is None else (time_ms - self.time_ms) // self._period_ms
         self.time_ms = time_ms
-        self.inputs.read(inputs)
-        if self._observe(steps if 0 < steps < LONG_AGO else LONG_AGO, target, learn):
-            for part in (*self._ridges, *self._svrs):
-                if part.is_due:
-                    part.solve()
+        self.inputs.read(values[1:])
+        if self._observe(steps if 0 < steps < LONG_AGO else LONG_AGO, values.item(0), learn, is_held):
+            self._solve()
         self._forecast()
         return self._answers.forecasts()
 
     def scores(self) -> list[Score]:
         return [card.score(horizon_ms) for card, horizon_ms in zip(self.scorecards, self._horizons_ms, strict=True)]
+
+    def _solve(self) -> None:
+        for part in (*self._ridges, *self._svrs):
+            if part.is_due:
+                part.solve()
+        for svr in self._svrs:
+            if svr.wants_refit():
+                svr.refit()
+                return
+        waiting = sorted((svr for svr in self._svrs if svr.wants_tuning()), key=lambda svr: svr.tuning_due)
+        for svr in waiting[:_TUNING_STEPS_A_TICK]:
+            svr.improve_kernel()
 
     def _svr_features(self, values: Floats, ticks: Ints, rows: Ints, horizon: int | None) -> Floats:
         """What an SVR would read at these rows of a record: the estimator's if there is no horizon."""
@@ -143,38 +167,50 @@ class Forecaster(Part):
         return grid.reshape(len(rows), grid.shape[1] * grid.shape[2])
 
     @entry_point
-    def _observe(self, steps: int, reading: float, learn: bool) -> bool:
+    def _observe(self, steps: int, reading: float, learn: bool, is_held: bool) -> bool:
         """Estimate the target before looking at its reading, and then learn. Returns whether a solution is due."""
         inputs, target, estimator = self.inputs, self.target, self.estimator
         self.tick += steps
         self._reading = reading = target.screen(reading)
-        inputs.advance(steps)
+        is_read = not math.isnan(reading)
+        is_paused = is_held and not is_read
+        inputs.advance(steps, is_paused)
         learn = learn and not inputs.are_all_lost()
-        if learn and inputs.learn():
+        if learn and inputs.learn(target.is_lost() and not is_read):
             estimator.rescale()
-        estimate = self._bounded(estimator.predict(self.tick, target.spacing))
+        value, linear, width = estimator.predict(self.tick, target.spacing)
+        # With no news, the estimate is no surer than "no change". It takes a reading to make up for the missed ticks.
+        self.paused_for += steps * is_paused
+        estimate = self._bounded(Estimate(value, linear, max(width, target.unseen_half_width(self.paused_for))))
+        self.paused_for *= is_paused
         self._estimate[0], self._estimate[1], self._estimate[2] = estimate
         inputs.lags.write_motion(self._filters, self._motion[self._lead + 1 :])
         for index in range(len(self.change_models)):
             if not self.change_models[index].horizon:
                 self._answer_now(index, estimate)
 
-        is_read = not math.isnan(reading)
         self._level[0], self._level[1] = (reading, float(target.missed)) if is_read else (estimate.value, 0.0)
         self.target_lags.advance(self._level[:1], self._level[1:], steps)
         target.note(reading)
+        if learn and not is_paused:
+            target.learn_variogram(self.target_lags.changes)
         if is_read:
             for card in self.scorecards:
                 card.judge(self.tick, reading)
         if is_read and learn:
+            inputs.note_label()
             estimator.learn(self.tick, reading)
             for model in self.change_models:
                 model.learn(self.tick, reading, target.spacing)
+        return self._is_work_due(learn)
+
+    @internal
+    def _is_work_due(self, learn: bool) -> bool:
         is_due = False
         for ridge in self._ridges:
             is_due |= ridge.is_due
         for svr in self._svrs:
-            is_due |= svr.is_due
+            is_due |= svr.is_due or (learn and (svr.wants_refit() or svr.wants_tuning()))
         return is_due
 
     @entry_point
@@ -195,7 +231,7 @@ class Forecaster(Part):
     def _answer_now(self, index: int, estimate: Estimate) -> None:
         """One tick after a reading, the target's own momentum says more than the inputs do."""
         answer, last = _UNANSWERED, self.target.last
-        if self.tick - self.estimator.read_tick == 1 and self.target.spacing == 1:
+        if self.tick - self.estimator.read_tick == 1 and self.target.spacing == 1 and not self.paused_for:
             answer = self._predict_change(index, Estimate(last, last, 0.0), estimate, True)
         if math.isnan(answer.half_width):
             answer = estimate

@@ -22,7 +22,7 @@ _LOST_VARIANCE, _UNFAMILIAR_VARIANCE = 2.0, 1 / 4
 
 @laid_out
 class Inputs(Part):
-    STATE = ("scaler", "covariance", "counted", "lags", "lost_for", "lost", "couplings")
+    STATE = ("scaler", "covariance", "counted", "lags", "lost_for", "lost", "couplings", "labelled_range")
     RESIZABLE = ("couplings",)
     SYMMETRIC = ("covariance",)
 
@@ -30,9 +30,10 @@ class Inputs(Part):
     covariance: Matrix
     counted: int
     lags: Lags
-    lost_for: Floats  # ticks
+    lost_for: Floats  # ticks, in which it was lost or all readings paused
     lost: Flags
     couplings: Matrix  # how each lost input follows the others
+    labelled_range: Matrix  # the lowest and the highest value that a label has been learned with
 
     # Of this tick.
     readings: Floats
@@ -50,7 +51,7 @@ class Inputs(Part):
         self._memory, self._slowest = memory, time_constants[-1]
         self.scaler, self.lags = Scaler(size, memory, layers), Lags(size, time_constants, kept_changes=1)
         self.covariance, self.couplings = np.zeros((size, size)), np.zeros((0, size))
-        self.lost = np.zeros(size, np.bool_)
+        self.lost, self.labelled_range = np.zeros(size, np.bool_), np.repeat([[np.inf], [-np.inf]], size, axis=1)
         self.lost_for, self.readings, self.errors, self._values, self._moves, self._guessed_for = np.zeros((6, size))
 
     def read(self, readings: Floats) -> None:
@@ -60,7 +61,7 @@ class Inputs(Part):
             self._couple()
 
     @internal
-    def advance(self, steps: int) -> None:
+    def advance(self, steps: int, is_paused: bool) -> None:
         """A wild reading waits until the scale has grown to include it: by then the weights have shrunk to match."""
         readings, values, moves, moments = self.readings, self._values, self._moves, self.scaler.moments
         previous, unfamiliarity = self.lags.levels[0], 0.0
@@ -74,8 +75,9 @@ class Inputs(Part):
             moves[j] = _or_zero(values[j] - previous[j])
         row = 0
         for j in range(len(readings)):
-            self._guessed_for[j] = 0.0 if self.lost[j] else self.lost_for[j]
-            self.lost_for[j] = self.lost_for[j] + steps if self.lost[j] else 0.0
+            is_guessed = self.lost[j] or is_paused
+            self._guessed_for[j] = 0.0 if is_guessed else self.lost_for[j]
+            self.lost_for[j] = self.lost_for[j] + steps if is_guessed else 0.0
             if self.lost[j]:  # it carries on from its last value, moving as the others imply
                 values[j] += dot(self.couplings[row], moves)
                 row += 1
@@ -97,13 +99,28 @@ class Inputs(Part):
                 share = -2 * math.expm1(-min(self.lost_for[j], ticks) / self._slowest)
                 self.errors[j], row = math.sqrt(share * unexplained), row + 1
             else:
-                most = 2 * LIMIT * math.sqrt(self.scaler.moments[VARIANCE, j])
-                self.errors[j] = min(most, abs(self.readings[j] - self.lags.levels[0, j]))
+                self.errors[j] = abs(self.readings[j] - self.lags.levels[0, j])
 
     @internal
-    def learn(self) -> bool:
-        """Returns whether the scaling has changed."""
-        is_rescaled = self.scaler.learn(self.readings)
+    def beyond_labels(self, j: int) -> float:
+        """How far an input is outside the range in which its effect has been seen."""
+        value, lowest, highest = self.lags.levels[0, j], self.labelled_range[0, j], self.labelled_range[1, j]
+        return float(max(0.0, value - highest, lowest - value)) if lowest <= highest else 0.0
+
+    @internal
+    def note_label(self) -> None:
+        for j, value in enumerate(self.lags.levels[0]):
+            if not self.lost[j]:
+                self.labelled_range[0, j] = min(self.labelled_range[0, j], value)
+                self.labelled_range[1, j] = max(self.labelled_range[1, j], value)
+
+    @internal
+    def learn(self, is_outage: bool) -> bool:
+        """Returns whether the scaling has changed.
+
+        It does not in an outage: a wider scale shrinks the weights, and no label would come to restore them.
+        """
+        is_rescaled = not is_outage and self.scaler.learn(self.readings)
         self.counted += 1
         if self.counted % _COVARIANCE_STRIDE == 0:
             rate, deviations = _COVARIANCE_STRIDE / min(self.counted, self._memory), self._moves

@@ -66,13 +66,13 @@ _BY_SAMPLE = ("samples", "ticks", "labels")
 class WindowedSvr(Part):
     """It also answers as it would have at earlier marks, which is how outages are simulated.
 
-    Its owner calls `solve` whenever `is_due`. The solver is no part of the state: fitting the first samples and
-    learning the rest again repeats it to the last bit.
+    Its owner calls `solve` whenever `is_due`, and `refit` and `improve_kernel` soon after it wants them. The solver is
+    no part of the state: fitting the first samples and learning the rest again repeats it to the last bit.
     """
 
     STATE = (
         *("kernel", "moments", "origin", "fitted", "marks", "scaling", "weights", "variances", "times", "refit_at"),
-        *("seen", "tuned_on", "tuned_tick", "sample_due", "usual_variance", "width_factor"),
+        *("seen", "tuned_on", "tuning_due", "sample_due", "usual_variance", "width_factor"),
     )
 
     moments: Matrix  # of the features, then the label
@@ -92,8 +92,8 @@ class WindowedSvr(Part):
 
     seen: int  # labels
     tuned_on: int  # in advance, on the labels up to this one
-    tuned_tick: int
-    sample_due: float  # the tick
+    tuning_due: float  # after this tick
+    sample_due: float  # from this tick
     usual_variance: float
     width_factor: float
     is_due: bool
@@ -165,16 +165,26 @@ class WindowedSvr(Part):
     def solve(self) -> None:
         """Pass the newest sample on to the solver."""
         self.is_due = False
-        if self.held >= self.refit_at or self._has_outgrown_scaling():
-            self.refit()
-        elif self._solver is None:
+        if self._solver is None:
             self._rebuild()
         else:
             self._learn_samples(self.held - 1)
-            pause, tick = min((self.kernel.steps / _STEPS_AT_A_PAUSE) ** 2, _LONGEST_PAUSE), self.ticks[self.held - 1]
-            if self.seen > self.tuned_on and tick - self.tuned_tick >= pause:
-                self.tuned_tick = int(tick)
-                self._improve_kernel()
+
+    @entry_point
+    def wants_refit(self) -> bool:
+        variance = self.moments[VARIANCE, -1]
+        stretch = math.sqrt(variance) * self.scaling[INVERSE_SCALE, -1]
+        return self.held >= self.refit_at or bool(self.fitted and variance > 0 and not 0 < stretch < _OUTGROWN)
+
+    @entry_point
+    def wants_tuning(self) -> bool:
+        return bool(self.fitted and self.seen > self.tuned_on and self.ticks[self.held - 1] > self.tuning_due)
+
+    def improve_kernel(self) -> None:
+        stride = -(-self.held // _TUNING_ROWS)
+        points, labels = self._standard_samples(np.arange(self.kernel.steps % stride, self.held, stride))
+        self.kernel.improve(points[:, :-1], points[:, -1], labels, rate_after(self.kernel.steps / _BATCH_STEPS))
+        self.tuning_due = self.ticks[self.held - 1] + min((self.kernel.steps / _STEPS_AT_A_PAUSE) ** 2, _LONGEST_PAUSE)
 
     def tune(self, values: Floats, ticks: Floats, labels: Floats, count: int) -> Iterator[float]:
         """Fit scales and kernel to rows that stand for `count` labels yet to be learned. Yields shares of the work."""
@@ -225,7 +235,7 @@ class WindowedSvr(Part):
             raise StateMismatch("the stored samples of an SVR have another shape")
         self.refit_at = min(self.refit_at, self._window)
         self._keep(samples, ticks, labels)
-        if self.held >= self.refit_at:  # the window has been set smaller
+        if self.held > self._window:  # it has been set smaller
             self.refit()
         else:
             self._rebuild()
@@ -272,11 +282,6 @@ class WindowedSvr(Part):
         self._write_samples(indexes, points, labels)
         return points, labels
 
-    def _improve_kernel(self) -> None:
-        stride = -(-self.held // _TUNING_ROWS)
-        points, labels = self._standard_samples(np.arange(self.kernel.steps % stride, self.held, stride))
-        self.kernel.improve(points[:, :-1], points[:, -1], labels, rate_after(self.kernel.steps / _BATCH_STEPS))
-
     def _thinned(self) -> Ints:
         """The samples that span the operating range: of the two closest, as the kernel sees them, the older goes."""
         count, room = self.held, int(_KEPT * self._window)
@@ -286,11 +291,6 @@ class WindowedSvr(Part):
         points = self._standard_samples(np.arange(retired, count))[0][:, :-1] * self.weights[CURVED]
         spared = min(_LATEST, room // 4)
         return retired + np.flatnonzero(thin(distances(points), count - retired - room, spared))
-
-    def _has_outgrown_scaling(self) -> bool:
-        variance = self.moments.item(VARIANCE, -1)
-        stretch = math.sqrt(variance) * self.scaling.item(INVERSE_SCALE, -1)
-        return self._solver is not None and variance > 0 and not 0 < stretch < _OUTGROWN
 
     def _still_tags(self) -> Flags:
         still: Flags = self.scaling[INVERSE_SCALE, :-1].reshape(-1, self._tags).max(axis=0) == 0

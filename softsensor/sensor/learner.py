@@ -29,11 +29,11 @@ _TICKS_EARNED = 32
 _MOST_SAVED = 600
 _RESTORE_COST = 100
 
-_TIME, _READING, _EXPECTED, _LOWER, _UPPER, _LEARN, _LABEL, _INPUTS = range(8)  # columns of the held ticks
+_TIME, _READING, _EXPECTED, _LOWER, _UPPER, _LEARN, _IS_HELD, _LABEL, _INPUTS = range(9)  # columns of the held ticks
 
 
 class Learner:
-    VERSION = 1
+    VERSION = 2
 
     def __init__(self, config: SensorConfig) -> None:
         self._config = config
@@ -52,7 +52,7 @@ class Learner:
     def is_behind(self) -> bool:
         return self._successor is not None or self._changed_ms is not None
 
-    def step(self, time_ms: int, values: Floats, reading: float, learn: bool) -> tuple[Forecast, ...]:
+    def step(self, time_ms: int, values: Floats, reading: float, learn: bool, is_held: bool) -> tuple[Forecast, ...]:
         """`values` start with the trusted target and the inputs. `reading` is the target as it was read, or NaN."""
         if self._held and time_ms <= self._ticks[self._held - 1, _TIME]:
             self._forget_the_past()
@@ -66,9 +66,9 @@ class Learner:
         row = self._ticks[self._held]
         self._held += 1
         row[_LABEL:] = values[: len(row) - _LABEL]
-        forecasts = self.forecaster.step(time_ms, values[1 : len(row) - _LABEL], float(values[0]), learn)
+        forecasts = self.forecaster.step(time_ms, values[1 : len(row) - _LABEL], values.item(0), learn, is_held)
         nearest = forecasts[self._nearest]
-        row[:_LABEL] = time_ms, reading, nearest.value, nearest.lower, nearest.upper, learn  # None becomes NaN
+        row[:_LABEL] = time_ms, reading, nearest.value, nearest.lower, nearest.upper, learn, is_held  # None becomes NaN
         return forecasts
 
     def recall(self, time_ms: int) -> tuple[float, Forecast, Floats] | None:
@@ -162,7 +162,7 @@ class Learner:
         for row in self._ticks[first:last]:
             time_ms = int(row[_TIME])
             self._keep(self._successor, time_ms)
-            self._successor.step(time_ms, row[_INPUTS:].copy(), float(row[_LABEL]), bool(row[_LEARN]))
+            self._successor.step(time_ms, row[_INPUTS:], float(row[_LABEL]), bool(row[_LEARN]), bool(row[_IS_HELD]))
             self._successor_ms = time_ms + 1
         self._saved -= last - first
         if last == self._held:

@@ -40,7 +40,7 @@ from softsensor.watch.watch import Watch
 Result = TypeVar("Result")
 # Long work, in pieces between which a daemon can serve others. It yields shares that sum to 1.
 Work: TypeAlias = Generator[float, None, Result]
-Listener: TypeAlias = Callable[[int, tuple[Forecast, ...]], None]
+ForecastSink: TypeAlias = Callable[[int, tuple[Forecast, ...]], None]
 
 _TICKS_A_PIECE = 32
 _WATCH_SHARE, _TUNING_SHARE = 0.25, 0.15  # of the work of learning a record
@@ -65,11 +65,12 @@ class Sensor:
         self._unit = config.tag(config.target).unit
         self._sections = Sections.of(config)
         self._aligner = Aligner(config)
-        self._learner = Learner(config)
-        self._adopt(Watch(config))
         self._learned_through_ms: int | None = None  # set while the model is behind the record
         self._label_counts = {"late_labels": 0, "labels_out_of_reach": 0}
-        if state is not None:
+        if state is None:
+            self._learner = Learner(config)
+            self._adopt(Watch(config))
+        else:
             self.restore(state)
             if self.must_relearn:
                 finish(self.relearn(self.record_in(state)))
@@ -201,11 +202,11 @@ class Sensor:
         self.history_ms = [int(record.time_ms[0]), int(record.time_ms[-1])]
         return (yield from self._watch.learn(adapted(record, self.config)))
 
-    def commission(self, record: Record, held_out_ms: int, listener: Listener, label_delay_ms: int = 0) -> Work[None]:
-        """The second half. From `held_out_ms` nothing is tuned, labels come late, and the listener gets the answers."""
+    def commission(self, record: Record, held_out_ms: int, sink: ForecastSink, label_delay_ms: int = 0) -> Work[None]:
+        """The second half. From `held_out_ms` nothing is tuned, labels come late, and the sink gets the answers."""
         tuning = self._learner.forecaster.tune(record.between(last_ms=held_out_ms - 1))
         yield from _scaled(tuning, _TUNING_SHARE)
-        yield from _scaled(self._train(record, held_out_ms, listener, label_delay_ms), 1 - _TUNING_SHARE)
+        yield from _scaled(self._train(record, held_out_ms, sink, label_delay_ms), 1 - _TUNING_SHARE)
 
     def _knowledge(self) -> State:
         sections = self._sections
@@ -216,7 +217,7 @@ class Sensor:
         self._watch, self._quality = watch, QualityJudge(self.config, watch)
 
     def _train(
-        self, record: Record, held_out_ms: int = LATEST_MS, listener: Listener | None = None, delay_ms: int = 0
+        self, record: Record, held_out_ms: int = LATEST_MS, sink: ForecastSink | None = None, delay_ms: int = 0
     ) -> Iterator[float]:
         learner, width = self._learner, 1 + len(self.config.inputs)
         # Only the last ticks can still be changed, so the earlier ones need no snapshots.
@@ -224,19 +225,20 @@ class Sensor:
         withheld: deque[tuple[int, float]] = deque()
         for first in range(0, len(record), _TICKS_A_PIECE):
             part = record.rows(slice(first, first + _TICKS_A_PIECE))
-            rows = zip(part.trusted[:, :width].copy(), part.measured.tolist(), part.learned.tolist(), strict=True)
-            for time_ms, (values, reading, learn) in zip(part.time_ms.tolist(), rows, strict=True):
+            columns = part.time_ms, part.measured, part.learned, ~part.fresh[:, 1:width].any(axis=1)
+            rows = zip(part.trusted[:, :width].copy(), *(column.tolist() for column in columns), strict=True)
+            for values, time_ms, reading, learn, is_held in rows:
                 if time_ms < changeable_ms:
-                    learner.forecaster.step(time_ms, values[1:], float(values[0]), learn)
+                    learner.forecaster.step(time_ms, values[1:], float(values[0]), learn, is_held)
                     continue
                 while withheld and withheld[0][0] + delay_ms <= time_ms:
                     learner.relabel(*withheld.popleft(), is_plausible=True)
                 if delay_ms and time_ms >= held_out_ms and not math.isnan(values[0]):
                     withheld.append((time_ms, float(values[0])))
                     values[0] = reading = math.nan
-                forecasts = learner.step(time_ms, values, reading, learn)
-                if listener is not None and time_ms >= held_out_ms:
-                    listener(time_ms, forecasts)
+                forecasts = learner.step(time_ms, values, reading, learn, is_held)
+                if sink is not None and time_ms >= held_out_ms:
+                    sink(time_ms, forecasts)
             yield len(part) / len(record)
         for label in withheld:
             learner.relabel(*label, is_plausible=True)
@@ -251,7 +253,8 @@ class Sensor:
         reading = float(tick.values[0]) if tick.fresh[0] else math.nan
         forecasts = self._no_forecasts
         if self._predicts:
-            forecasts = self._learner.step(tick.time_ms, verdict.values, reading, verdict.learn)
+            is_held = not (tick.fresh[1] or tick.fresh[1 : 1 + len(self.config.inputs)].any())
+            forecasts = self._learner.step(tick.time_ms, verdict.values, reading, verdict.learn, is_held)
         forecasts = temper(forecasts, verdict, self._watch.is_unfamiliar)
         alarms = self._watch.annunciate(tick, verdict, forecasts)
         quality, reason = self._quality.judge(tick, verdict, forecasts)

@@ -193,7 +193,9 @@ def _as_kernel(value: Kernel | float) -> Kernel:
 
 
 def _part(shape: str, columns: ColumnChoice, weights: Weights) -> _BaseKernel:
-    if columns is not None:
+    if isinstance(columns, range) and columns and min(columns[0], columns[-1]) >= 0:
+        columns = tuple(columns)  # checking each would take longer than fitting a small window
+    elif columns is not None:
         chosen = list(columns) if isinstance(columns, Iterable) else []
         if not chosen or any(isinstance(column, bool) for column in chosen):
             raise InvalidInput(f"columns must be None or a list of one or more column numbers, not {columns!r}")

@@ -58,11 +58,11 @@ class Answers:
         return self.upper - self.lower
 
 
-def feed(forecaster, inputs, target, first_tick=0, learn=True):
-    issued = [
-        [(one.value, one.lower, one.upper, one.linear) for one in forecaster.step(tick * MINUTE_MS, row, label, learn)]
-        for tick, (row, label) in enumerate(zip(inputs, target.tolist(), strict=True), start=first_tick)
-    ]
+def feed(forecaster, inputs, target, first_tick=0, learn=True, held=()):
+    issued = []
+    for tick, (row, label) in enumerate(zip(inputs, target.tolist(), strict=True), start=first_tick):
+        forecasts = forecaster.step(tick * MINUTE_MS, row, label, learn, is_held=tick in held)
+        issued.append([(one.value, one.lower, one.upper, one.linear) for one in forecasts])
     return Answers(*np.array(issued, float).transpose(2, 0, 1))
 
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from softsensor.record import Record
 from softsensor.times import MINUTE_MS
 from tests.model.plant import AHEAD, NOW, UNFORESEEABLE, feed, hide, later, make_forecaster, plant, respond, rms
 
@@ -38,6 +39,41 @@ def test_one_wild_reading_does_no_harm(column):
     assert worst_error(answers, target, slice(600, -5)) < 1.5 * worst_error(clean, target, slice(600, -5))
 
 
+@pytest.mark.parametrize(
+    ("seed", "column", "ticks", "code"),
+    [
+        (1, "input", [0], -9999.0),
+        (2, "input", [11], 1e15),
+        (3, "input", range(60), 0.0),
+        (4, "input", range(1, 9), -9999.0),
+        (5, "late input", [200], -9999.0),
+        (6, "target", [0], 0.0),
+        (7, "target", [2], -9999.0),
+        (8, "target", [40], -9999.0),
+    ],
+)
+@pytest.mark.parametrize("is_tuned", [False, True])
+def test_a_code_among_the_first_readings_does_no_lasting_harm(seed, column, ticks, code, is_tuned):
+    inputs, target = plant(700, seed)
+    inputs, shown, forecaster = inputs + 500, hide(target, slice(640, None)), make_forecaster(window=60)
+    if column == "late input":
+        inputs[:200, 0] = np.nan
+    (shown if column == "target" else inputs[:, 0])[list(ticks)] = code
+    if is_tuned:
+        rows, tags = np.column_stack([shown, inputs]), ("target", "input0", "input1", "input2")
+        next(forecaster.tune(Record.of_readings(tags, MINUTE_MS, MINUTE_MS * np.arange(700), rows)))
+    answers = feed(forecaster, inputs, shown)
+    assert rms((answers.value[:, NOW] - target)[640:]) < 0.6 and answers.width[640:, NOW].mean() < 5
+
+
+def test_a_switch_is_an_input_although_it_has_only_two_values():
+    inputs, _ = plant(700)
+    inputs[:, 0] = np.arange(700) // 25 % 2
+    target = respond(inputs, np.random.default_rng(1))
+    answers = feed(make_forecaster(window=60), inputs, hide(target, slice(620, None)))
+    assert rms((answers.value[:, NOW] - target)[620:]) < 0.3
+
+
 def test_a_target_that_really_leaps_is_followed():
     inputs, target = plant(620)
     target[600:] -= 300
@@ -70,6 +106,29 @@ def test_in_an_outage_the_estimate_follows_an_input_far_out_and_owns_up_to_one_h
     answers = feed(make_forecaster(), inputs, hide(target, slice(800, None)))
     assert rms((answers.value[:, NOW] - target)[800:-1]) < 0.5
     assert answers.width[-1, NOW] > 10 * answers.width[-2, NOW]
+
+
+@pytest.mark.parametrize(("seed", "size", "ticks"), [(3, 30, 100), (4, -30, 10), (5, 8, 100), (6, 100, 200)])
+def test_in_an_outage_the_interval_allows_for_an_input_that_ramps_far_out(seed, size, ticks):
+    inputs, _ = plant(1000, seed)
+    inputs[800:, 0] += size * np.minimum(np.arange(200) / ticks, 1)
+    saturating = np.column_stack([20 * np.tanh(inputs[:, 0] / 20), inputs[:, 1:]])
+    for target in (respond(rows, np.random.default_rng(seed)) for rows in (inputs, saturating)):
+        answers = feed(make_forecaster(window=60), inputs, hide(target, slice(800, None)))
+        assert np.mean((abs(answers.value[:, NOW] - target) <= answers.width[:, NOW] / 2)[800:]) > 0.8
+
+
+@pytest.mark.parametrize("seed", [3, 4, 5])
+def test_the_intervals_allow_for_a_pause_in_all_readings(seed):
+    inputs, target = plant(1500, seed)
+    paused = np.flatnonzero((np.arange(1500) % 30 < 4) & (np.arange(1500) >= 600))
+    inputs[paused] = inputs[paused // 30 * 30 - 1]
+    answers = feed(make_forecaster(window=60), inputs, hide(target, paused), held=set(paused.tolist()))
+    errors, half_widths = abs(answers.value[:, NOW] - target), answers.width[:, NOW] / 2
+    for age in range(5):
+        ticks = paused[::4] + age
+        assert np.mean(errors[ticks] <= half_widths[ticks]) > 0.75
+    assert half_widths[paused].mean() < 4 * rms(errors[paused])
 
 
 def test_there_is_no_answer_without_any_input():

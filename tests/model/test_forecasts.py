@@ -139,6 +139,18 @@ def test_only_a_value_at_which_the_target_has_rested_bounds_the_estimate(has_lim
     assert excess == 0 if has_limit else excess > 3
 
 
+@pytest.mark.parametrize("seed", [3, 4, 5])
+@pytest.mark.parametrize("first", [400, 785])
+def test_a_reading_that_sticks_at_its_highest_is_no_limit(seed, first):
+    inputs, _ = plant(900, seed)
+    inputs[800:, 0] += np.linspace(0, 10, 100)
+    target = respond(inputs, np.random.default_rng(seed))
+    shown = hide(target, slice(800, None))
+    shown[first : first + 15] = np.nanmax(shown)
+    answers = feed(make_forecaster(window=60), inputs, shown)
+    assert answers.value[800:, NOW].max() > np.nanmax(shown) + 3
+
+
 def test_a_quiet_spell_longer_than_the_window_does_not_flush_other_loads():
     random = np.random.default_rng(3)
     inputs = wandering(random, 3700, 3)

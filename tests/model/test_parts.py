@@ -21,6 +21,10 @@ def teach(svr, point, label, tick):
     learn(svr, point.copy(), label, tick)
     if svr.is_due:
         svr.solve()
+    if svr.wants_refit():
+        svr.refit()
+    elif svr.wants_tuning():
+        svr.improve_kernel()
 
 
 def samples(count, size):

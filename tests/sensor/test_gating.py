@@ -165,3 +165,12 @@ def test_a_tag_marked_bad_is_a_fault(warm_state):
     scene = Scene(warm_state)
     scene.readings = [Readings(one.time_ms, one.values | {"o2": None}) for one in scene.readings]
     assert [(alarm.tag, alarm.evidence["fault"]) for alarm in scene.play().alarms] == [("o2", "bad")]
+
+
+def test_intervals_widen_while_all_readings_pause(warm_state):
+    steady, paused = Scene(warm_state).play(), Scene(warm_state)
+    del paused.readings[60:63]
+    widths = [
+        [one.forecasts[0].upper - one.forecasts[0].lower for one in s.predictions] for s in (steady, paused.play())
+    ]
+    assert widths[1][62] > 2 * widths[0][62] and widths[1][70] < 1.5 * widths[0][70]

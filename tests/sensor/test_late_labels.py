@@ -138,5 +138,5 @@ def test_three_days_of_minutes_are_always_within_reach(monkeypatch, inputs):
     monkeypatch.setattr("softsensor.sensor.learner.Forecaster", Idle)
     learner, values = Learner(config_of(inputs=[f"x{tag}" for tag in range(inputs)])), np.zeros(1 + inputs)
     for tick in range(40 * 1440):
-        learner.step(tick * MINUTE, values, np.nan if tick % 480 else 1.0, True)
+        learner.step(tick * MINUTE, values, np.nan if tick % 480 else 1.0, True, False)
         assert tick % 100 or learner.recall(max(tick - 3 * 1440, 0) * MINUTE)

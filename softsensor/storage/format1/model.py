@@ -13,6 +13,7 @@ from softsensor.config.model import ModelConfig
 from softsensor.config.values import Duration
 from softsensor.model.estimator import Estimator
 from softsensor.model.forecaster import Forecaster
+from softsensor.model.hampel import SCREENED
 from softsensor.model.outages import LIVE
 from softsensor.model.stacker import LATE_MEMBERS, LINEAR_MIX
 from softsensor.state import Floats, State
@@ -23,6 +24,7 @@ _KEPT_MEMBERS = [2 * row + shifted for row in _KEPT_ROWS for shifted in (0, 1)]
 _ALL, _LINEAR = range(2)  # the mixes with and without the SVR
 _SAMPLE_TICKS = 4  # the usual time between the SVR's samples
 _LAGGED_LOG_WEIGHT = -2.0  # those samples have no past, so the filtered inputs must earn their place from new ones
+_LABELLED_DEVIATIONS = 3.0  # the inputs' ranges were not kept, and ordinary running stays within so many
 _UNPROVEN = 2.0  # an empty SVR is taken to err so many times as much as "no change", in squares
 
 
@@ -41,7 +43,11 @@ def convert_model(old: State, config: SensorConfig) -> State:
         model |= {"calibration": was["calibrator"]["table"], "stacker": _change_stacker(was["mixer"])}
     same = {name: old[name] for name in ("target_lags", "scorecards", "tick", "time_ms")}
     inputs = state["inputs"] | old["inputs"] | {"scaler": _scaler(old["inputs"]["scaler"])}
-    return state | same | {"inputs": inputs, "target": state["target"] | old["record"]}
+    count, mean, variance = old["inputs"]["scaler"]["moments"]
+    spread = np.where(count > 0, _LABELLED_DEVIATIONS * np.sqrt(variance), -np.inf)
+    inputs["labelled_range"] = np.array([mean - spread, mean + spread])
+    screen = state["screen"] | {"counts": np.full_like(state["screen"]["counts"], SCREENED)}
+    return state | same | {"screen": screen, "inputs": inputs, "target": state["target"] | old["record"]}
 
 
 def _scaler(old: State) -> State:

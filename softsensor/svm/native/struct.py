@@ -5,6 +5,7 @@ are called in the same way from either side.
 """
 
 import ctypes
+import functools
 from typing import Annotated, Any, ClassVar, NoReturn, TypeAlias, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -58,7 +59,7 @@ class Struct(ctypes.Structure):
 
     compiled_type: ClassVar[Any]
 
-    @property
+    @functools.cached_property
     def address(self) -> int:
         return ctypes.addressof(self)
 
@@ -71,7 +72,7 @@ class Struct(ctypes.Structure):
         raise TypeError(f"a copy of a {type(self).__name__} would point into the original: take a snapshot")
 
 
-class _Reference:
+class _PointerField:
     """A field that points at an object, which it keeps alive. With no `__get__`, Python reads it at full speed."""
 
     def __init__(self, name: str, kind: Any) -> None:
@@ -127,7 +128,7 @@ def lay_out(struct: type[Struct]) -> Any:
             c_fields[name] = name, _SCALARS[hints[name]][1]
         else:
             c_fields[name] = f"{name}_layout", ctypes.c_int64 * (1 + getattr(kind, "ndim", 0))
-            setattr(struct, name, _Reference(name, kind))
+            setattr(struct, name, _PointerField(name, kind))
     struct._fields_ = list(c_fields.values())
     fields = {name: (getattr(struct, c_fields[name][0]).offset, kind) for name, kind in kinds.items()}
     own = struct.compiled_type = _StructType(struct, fields)
