@@ -19,8 +19,8 @@ _WILD_RANGES = 3.0
 _WILD_PATIENCE = 2
 # A closed valve's flow or a full tank's level repeats exactly. So does any coarse reading, but not only at one end.
 _LEAST_REST, _TELLING_REST = 10, 4  # repeats, and times as many as anywhere between the ends
-# A sensor that sticks may do so at its highest reading, but not twice, and it ends with a jump. So a rest is one sign of
-# a limit, and leaving it by no more than a usual step is another.
+# A sensor that sticks may do so at its highest reading, but not twice, and it ends with a jump. So a rest is one sign
+# of a limit, and leaving it by no more than a usual step is another.
 _LEAST_SIGNS = 2
 _RUN, _LOW, _INSIDE, _HIGH, _LOW_SIGNS, _HIGH_SIGNS = range(6)
 _VARIOGRAM_MEMORY = 200  # ticks: long enough to hold a few moves of the load, and short enough to tell day from night
