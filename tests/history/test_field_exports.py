@@ -68,9 +68,10 @@ def test_an_empty_cell_between_spaces_moves_no_reading_to_its_neighbour(read):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
-def test_a_run_of_nul_bytes_changes_neither_names_nor_rows(read, encoding):
+@pytest.mark.parametrize("count", [1, 3, 999])
+def test_a_run_of_nul_bytes_changes_neither_names_nor_rows(read, encoding, count):
     text = CLEAN.replace("temp", "Rücklauf °C")
-    assert contents(read(text.replace(B, "\0" * 999 + B), encoding)) == contents(read(text))
+    assert contents(read(text.replace(B, "\0" * count + B), encoding)) == contents(read(text))
 
 
 @pytest.mark.parametrize("cells", [["4.5E+30", "4.7E+30"], ["1.250,5", "1.251,5"], ["12.30 kW", "12.45 kW"]])

@@ -119,7 +119,7 @@ def test_every_layout_gives_the_same_readings(read, text):
 @pytest.mark.parametrize(
     ("encoding", "names"),
     [
-        *((encoding, "Wärme °C,再热") for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
+        *((f"utf-{kind}", "Wärme °C,再热 č 🔥") for kind in ("8", "8-sig", "16", "16-le", "16-be", "32")),
         ("cp1252", "Kühlwasser [m³/h],Dampf [°C]"),
         ("cp1252", "flow [m³/h],temp [°C]"),
         ("cp1252", "Débit,Température vapeur"),

@@ -24,9 +24,15 @@ _SEPARATORS = "\t;,| "
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Those of Windows in the languages that the reader knows. The first is for text that shows no language.
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "cp950", "gb18030")
-# Readings would drown the names, and the signs in m³ or °C would pass for Polish or Korean letters.
 _NO_LANGUAGE = re.compile(
-    rb"[-\d .,;:\t]{4,}|(?<![\x80-\xff])(?:[\x80-\xff](?![A-Za-z\x80-\xff])|[\xb0\xb5\xba](?![\x80-\xff]))"
+    rb"""
+    [-\d .,;:\t]{4,}  # readings, which would drown the names
+    # Lone signs, as in m3 and degrees C, which pass for Polish or Korean. UTF-16 needs D8 to DF in pairs.
+    | (?<![\x80-\xff]) (?: [\x80-\xd7\xe0-\xff] (?![A-Za-z\x80-\xff]) | [\xb0\xb5\xba] (?![\x80-\xff]) )
+    # Stray NULs, which would make so few lines seem binary. Those of UTF-16 and UTF-32 lie close together.
+    | (?<!\x00) (?<!\x00.) (?<!\x00..) (?<!\x00...) \x00++ (?!.{1,3}\x00)
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 # What a file system shows where a power cut lost the end of a log. No text has so many in a row.
 _LOST = "\0" * 8 + "+"
@@ -61,8 +67,9 @@ def decoded(stream: IO[bytes], encoding: str | None, notes: list[str]) -> TextIO
 def _words(stream: IO[bytes]) -> bytes:
     """The part of a file that shows its encoding. Of lines that differ only in their digits, one is enough."""
     lines = {line.translate(None, b"0123456789+-."): line for line in filter(_is_beyond_ascii, stream)}
-    words = (_NO_LANGUAGE.sub(b" ", re.sub(_LOST.encode(), b"", line)) for line in lines.values())
-    return b"".join(line for line in words if _is_beyond_ascii(line))
+    words = re.sub(_LOST.encode(), b"", b"".join(lines.values()))
+    words = _NO_LANGUAGE.sub(lambda part: b" " if len(part[0]) % 2 else b"  ", words)  # UTF-16 stays in step
+    return words if _is_beyond_ascii(words) else b""
 
 
 def _is_beyond_ascii(line: bytes) -> bool:
