@@ -31,11 +31,11 @@ def control(
 
     ACTION is status, acknowledge, shelve, freeze, resume or re-baseline. Orders are logged in the state folder.
     """
-    from softsensor.daemon.control.commands import Request
+    from softsensor.daemon.control.commands import ControlRequest
     from softsensor.daemon.control.server import call_daemon
     from softsensor.storage.folder import StateFolder
 
-    request = Request(action, sensor, AlarmKind(kind) if kind else None, tag, duration)
+    request = ControlRequest(action, sensor, AlarmKind(kind) if kind else None, tag, duration)
     reply = call_daemon(StateFolder(state or find_state_folder(sensor)).control_socket, request)
     if action == "status":
         click.echo(json.dumps(reply, indent=2, ensure_ascii=False))

@@ -45,11 +45,11 @@ def _links() -> Path:
 
 def _status_of(state: Path, sensor: str | None) -> dict[str, Any] | None:
     """None unless a daemon runs that sensor on this folder."""
-    from softsensor.daemon.control.commands import Request
+    from softsensor.daemon.control.commands import ControlRequest
     from softsensor.daemon.control.server import call_daemon
     from softsensor.storage.folder import StateFolder
 
     try:
-        return call_daemon(StateFolder(state).control_socket, Request("status", sensor))
+        return call_daemon(StateFolder(state).control_socket, ControlRequest("status", sensor))
     except (UserError, OSError):
         return None

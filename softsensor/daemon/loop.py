@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from softsensor.daemon.clock import Waker, wall_ms
-from softsensor.daemon.control.commands import Request
+from softsensor.daemon.control.commands import ControlRequest
 from softsensor.daemon.control.handler import CommandHandler
 from softsensor.daemon.control.server import ControlServer
 from softsensor.daemon.intake.batcher import Batcher
@@ -138,7 +138,7 @@ class Loop:
         if self.timers.earliest <= now:
             self.session.catch_up_to(self.timers.earliest)
 
-    def _answer(self, request: Request, caller: str) -> dict[str, Any]:
+    def _answer(self, request: ControlRequest, caller: str) -> dict[str, Any]:
         if request.action not in ("status", "flush"):
             return self.commands.carry_out(request, caller, self._process)
         self._commit()

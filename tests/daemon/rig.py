@@ -10,7 +10,7 @@ from functools import cache
 import paho.mqtt.client as paho
 
 from softsensor.config import load_config, parse_config
-from softsensor.daemon.control.commands import Request
+from softsensor.daemon.control.commands import ControlRequest
 from softsensor.daemon.control.server import call_daemon
 from softsensor.daemon.service import Service
 from softsensor.errors import UserError
@@ -117,7 +117,7 @@ class _Daemon:
         self.config.write_text(text)
 
     def call(self, action, **fields):
-        return call_daemon(StateFolder(self.state).control_socket, Request(action, **fields))
+        return call_daemon(StateFolder(self.state).control_socket, ControlRequest(action, **fields))
 
     def status(self):
         """Empty until the daemon answers."""

@@ -14,7 +14,7 @@ MAX_SHELVE_MS = 30 * DAY_MS
 _ALARM_ACTIONS = (Action.ACKNOWLEDGE, Action.SHELVE)
 
 
-class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ControlRequest(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     action: str
     sensor: str | None = None
     kind: AlarmKind | None = None
@@ -36,11 +36,11 @@ class Request(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         return msgspec.json.encode(self).decode()
 
 
-def parse_request(payload: bytes) -> Request:
+def parse_request(payload: bytes) -> ControlRequest:
     if len(payload) > MAX_REQUEST_BYTES:
         raise UserError(f"a command is at most {MAX_REQUEST_BYTES} bytes")
     try:
-        return msgspec.json.decode(payload, type=Request)
+        return msgspec.json.decode(payload, type=ControlRequest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UserError(f'not a command such as {{"action": "freeze"}}: {str(error)[:200]!r}') from error
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from softsensor.daemon.clock import wall_ms
-from softsensor.daemon.control.commands import Request, parse_request
+from softsensor.daemon.control.commands import ControlRequest, parse_request
 from softsensor.daemon.sensors.fleet import Fleet
 from softsensor.errors import UserError
 from softsensor.events import Action, Alarm, Command, Output, SensorView
@@ -40,7 +40,7 @@ class CommandHandler:
             raise UserError("it names another sensor than its topic does")
         return self._accept(replace(request, sensor=sensor), "MQTT")
 
-    def _accept(self, request: Request, caller: str) -> tuple[str, Command]:
+    def _accept(self, request: ControlRequest, caller: str) -> tuple[str, Command]:
         """Checks and logs a request. Returns the sensor's name and its input."""
         command, sensor = request.command(), self._find_sensor(request.sensor)
         line = f"{caller} to {sensor}: {request.describe()}"
@@ -48,7 +48,9 @@ class CommandHandler:
         self._append_to_log(f"{format_time(wall_ms())} {line}\n")
         return sensor, command
 
-    def carry_out(self, request: Request, caller: str, process: Callable[[Batch], list[Output]]) -> dict[str, Any]:
+    def carry_out(
+        self, request: ControlRequest, caller: str, process: Callable[[Batch], list[Output]]
+    ) -> dict[str, Any]:
         sensor, command = self._accept(request, caller)
         alarms = [output for output in process({sensor: [command]}) if isinstance(output, Alarm)]
         view = self._fleet.runners[self._find_sensor(sensor)].view()

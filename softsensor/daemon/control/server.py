@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from softsensor.daemon.control.commands import MAX_REQUEST_BYTES, Request, parse_request
+from softsensor.daemon.control.commands import MAX_REQUEST_BYTES, ControlRequest, parse_request
 from softsensor.errors import UserError
 from softsensor.storage.folder import StateFolder
 
@@ -33,12 +33,12 @@ class NoDaemon(UserError):
 
 
 class Call(NamedTuple):
-    request: Request
+    request: ControlRequest
     caller: str
     reply: Future[dict[str, Any]]
 
 
-def call_daemon(path: Path, request: Request) -> dict[str, Any]:
+def call_daemon(path: Path, request: ControlRequest) -> dict[str, Any]:
     try:
         with socket.socket(socket.AF_UNIX) as connection, _address(path) as address:
             connection.settimeout(_REPLY_TIMEOUT_S)
@@ -62,7 +62,7 @@ def call_daemon(path: Path, request: Request) -> dict[str, Any]:
 def flush_records(folder: StateFolder, sensor: str | None = None) -> None:
     """Call it before reading a record. A running daemon then writes the ticks that it holds in memory."""
     try:
-        call_daemon(folder.control_socket, Request("flush", sensor))
+        call_daemon(folder.control_socket, ControlRequest("flush", sensor))
     except NoDaemon:
         pass
     except (UserError, OSError) as error:
@@ -86,13 +86,13 @@ class ControlServer(socketserver.ThreadingUnixStreamServer):
         self.server_activate()
         threading.Thread(target=self.serve_forever, name="control", daemon=True).start()
 
-    def submit(self, request: Request, caller: str) -> dict[str, Any]:
+    def submit(self, request: ControlRequest, caller: str) -> dict[str, Any]:
         call = Call(request, caller, Future())
         self._calls.put(call)
         self._wake()
         return call.reply.result()
 
-    def answer(self, handle: Callable[[Request, str], dict[str, Any]]) -> None:
+    def answer(self, handle: Callable[[ControlRequest, str], dict[str, Any]]) -> None:
         """`handle` takes each waiting request with its caller."""
         for call in self._waiting():
             try:
