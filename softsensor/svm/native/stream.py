@@ -105,12 +105,12 @@ def evaluate(address: int, x: Floats) -> float:
     if math.isnan(reach_of(w, x)):
         return math.nan
     if len(w.predicted) == 0 or exchange(w.predicted, BUSY) == BUSY:  # a frozen model has no room for it
-        return expansion(w, x) + w.bias
+        return float(expansion(w, x) + w.bias)
     for feature in range(w.features):
         w.predicted_point[feature] = x[feature]
     value = row_and_expansion(w, x, w.predicted_row) + w.bias
     exchange(w.predicted, KEPT)
-    return value
+    return float(value)
 
 
 @entry_point
