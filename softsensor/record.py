@@ -24,6 +24,7 @@ _BY_TAG = ("readings", "fresh", "trusted")
 _BY_TICK = ("time_ms", "learned", "quality", "departure")
 _COLUMNS = (*_BY_TICK, *_BY_TAG, "published")
 _QUALITY_NUMBERS = {quality: number for number, quality in enumerate(QUALITIES)}
+_UNANSWERED = (math.nan,) * 3
 
 
 class Relabelling(NamedTuple):
@@ -223,16 +224,15 @@ class Recorder:
         if tick.time_ms <= self._last_ms:
             self._rewind(tick.time_ms)
         self._last_ms = tick.time_ms
-        numbers = [prediction.departure]
+        numbers: list[float | None] = [math.nan if prediction.departure is None else prediction.departure]
         for forecast in prediction.forecasts:
-            numbers += (forecast.value, forecast.lower, forecast.upper)
-        known = [math.nan if number is None else number for number in numbers]
-        head = self._pack(tick.time_ms, learned, _QUALITY_NUMBERS[prediction.quality], *known)
+            numbers += _UNANSWERED if forecast.value is None else (forecast.value, forecast.lower, forecast.upper)
+        head = self._pack(tick.time_ms, learned, _QUALITY_NUMBERS[prediction.quality], *numbers)
         columns = [tick.values, tick.fresh, trusted]
         if tick.operands is not None:
             values, fresh = tick.operands
             columns = [tick.values, values, tick.fresh, fresh, trusted, values]
-        self._rows += head + b"".join([column.tobytes() for column in columns])
+        self._rows += head + b"".join(map(np.ndarray.tobytes, columns))
 
     def add_alarms(self, alarms: Iterable[Alarm]) -> None:
         self._alarms += alarms

@@ -41,9 +41,11 @@ class Stateful:
 
     def _export(self, name: str) -> Any:
         value = getattr(self, name)
-        if name in self.SYMMETRIC:
-            return value[..., _triangle(value.shape[-1])]
+        if type(value) in (int, float, bool):
+            return value
         if isinstance(value, np.ndarray):
+            if name in self.SYMMETRIC:
+                return value.reshape(*value.shape[:-2], -1).take(_triangle(value.shape[-1]), axis=-1)
             return value.copy() if value.flags.writeable else value
         if isinstance(value, Stateful):
             return value.snapshot()
@@ -56,8 +58,8 @@ class Stateful:
         if not self._fits(name, value, stored):
             raise StateMismatch(f"the stored {name} of {type(self).__name__} has another shape")
         if name in self.SYMMETRIC:
-            lower = _triangle(value.shape[-1])
-            value[..., lower] = value.swapaxes(-1, -2)[..., lower] = stored
+            rows, columns = np.divmod(_triangle(value.shape[-1]), value.shape[-1])
+            value[..., rows, columns] = value[..., columns, rows] = stored
         elif isinstance(value, Stateful):
             value.restore(stored)
         elif _is_list_of_parts(value):
@@ -83,5 +85,6 @@ def _is_list_of_parts(value: Any) -> bool:
 
 
 @cache
-def _triangle(size: int) -> Flags:
-    return np.tri(size, dtype=np.bool_)
+def _triangle(size: int) -> Ints:
+    """Where the lower one lies in a matrix whose rows are end to end."""
+    return np.flatnonzero(np.tri(size, dtype=np.bool_))

@@ -31,6 +31,7 @@ class HistoryReplay(Struct, frozen=True):
     commissioned: State | None
     history: History
     label_delay_ms: int = 0
+    with_effects: bool = True
 
     def count_inputs(self) -> int:
         return len(self.history.stamps(self.config.source_tags))
@@ -69,9 +70,9 @@ class RecordingReplay(Struct, frozen=True):
 ReplayJob: TypeAlias = HistoryReplay | RecordingReplay
 
 
-def replay(sensor: Sensor, inputs: Iterable[Input]) -> Replayed:
+def replay(sensor: Sensor, inputs: Iterable[Input], with_effects: bool = True) -> Replayed:
     """End the inputs with `EndOfData` to close the last ticks."""
-    collector, parts = Collector(sensor.config), deque[Record](maxlen=_PARTS_KEPT)
+    collector, parts = Collector(sensor.config), deque[Record](maxlen=_PARTS_KEPT if with_effects else 0)
     sensor.recorder = recorder = Sensor.recorder_for(sensor.config)
     for item in inputs:
         for output in sensor.feed(item):
@@ -80,7 +81,7 @@ def replay(sensor: Sensor, inputs: Iterable[Input]) -> Replayed:
             _take_part(recorder, parts, collector)
     _take_part(recorder, parts, collector)
     sensor.recorder = None
-    effects = estimate_effects(joined(parts), sensor.config.target, sensor.config.inputs)
+    effects = estimate_effects(joined(parts), sensor.config.target, sensor.config.inputs) if with_effects else []
     replayed = collector.finish(sensor.view().counters, effects)
     return replace(replayed, relearned=sensor.stale)
 
@@ -104,10 +105,11 @@ def _take_part(recorder: Recorder, parts: deque[Record], collector: Collector) -
 def run_replay(job: ReplayJob, advance: Advance | None = None) -> Replayed:
     """`advance` is given the share of the job done since its last call."""
     sensor, inputs = job.start()
-    replayed = replay(sensor, inputs if advance is None else _with_progress(inputs, job.count_inputs(), advance))
+    if advance is not None:
+        inputs = _with_progress(inputs, job.count_inputs(), advance)
     if isinstance(job, RecordingReplay):
-        return replayed
-    replayed = replace(replayed, label_delay_ms=job.label_delay_ms)
+        return replay(sensor, inputs)
+    replayed = replace(replay(sensor, inputs, job.with_effects), label_delay_ms=job.label_delay_ms)
     if job.commissioned is not None and job.commissioned["history_ms"]:
         first_ms, last_ms = job.commissioned["history_ms"]
         is_known = (first_ms <= replayed.time_ms) & (replayed.time_ms <= last_ms)

@@ -1,6 +1,5 @@
 """Everything that a sensor issued during a replay, as arrays."""
 
-import math
 from array import array
 
 import numpy as np
@@ -12,7 +11,7 @@ from softsensor.offline.effects import Effect
 from softsensor.record import QUALITIES
 from softsensor.state import Floats, Ints
 
-__all__ = ["QUALITIES", "Collector", "Issued", "Replayed", "reading_at"]
+_NUMBERS_AT_ONCE = 10_000  # are converted together, which is quicker than one by one
 
 
 class Issued(Struct, frozen=True):
@@ -49,6 +48,7 @@ class Collector:
         self._time_ms = array("q")
         self._quality = array("q")
         self._numbers = array("d")
+        self._unconverted: list[float | None] = []
         self._alarms: list[Alarm] = []
         self.late_readings: dict[int, float] = {}  # of the target, by tick
 
@@ -56,14 +56,21 @@ class Collector:
         if isinstance(output, Alarm):
             self._alarms.append(output)
             return
-        numbers = [output.measured, output.departure]
+        numbers = self._unconverted
+        numbers += (output.measured, output.departure)
         for forecast in output.forecasts:
             numbers += (forecast.value, forecast.lower, forecast.upper, forecast.linear)
         self._time_ms.append(output.time_ms)
         self._quality.append(QUALITIES.index(output.quality))
-        self._numbers.extend([math.nan if number is None else number for number in numbers])
+        if len(numbers) >= _NUMBERS_AT_ONCE:
+            self._convert()
+
+    def _convert(self) -> None:
+        self._numbers.frombytes(np.array(self._unconverted, np.float64).tobytes())  # None becomes NaN
+        self._unconverted.clear()
 
     def finish(self, counters: dict[str, int], effects: list[Effect]) -> Replayed:
+        self._convert()
         time_ms = np.array(self._time_ms, np.int64)
         columns = np.array(self._numbers).reshape(len(time_ms), 2 + 4 * len(self._config.horizons)).T
         measured, departure = columns[:2]

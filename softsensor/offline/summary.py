@@ -11,7 +11,8 @@ from softsensor.history import Series
 from softsensor.offline.commissioning.timing import is_laboratory_value
 from softsensor.offline.episodes import blames_instrument, episodes_of, holds_back_a_value, onset_ms
 from softsensor.offline.guesses import guess
-from softsensor.offline.replayed import QUALITIES, Issued, Replayed, reading_at
+from softsensor.offline.replayed import Issued, Replayed, reading_at
+from softsensor.record import QUALITIES
 from softsensor.state import Flags, Floats, Ints
 from softsensor.times import LATEST_MS, format_time, to_seconds
 

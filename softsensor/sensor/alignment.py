@@ -10,8 +10,9 @@ A target reading whose tick has closed is handed on as a late label.
 """
 
 import math
+import operator
 from statistics import median_low
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
@@ -44,6 +45,34 @@ class LateLabel(NamedTuple):
     may_replace: bool  # a reading that the tick has already
 
 
+class _Routine:
+    """A run of readings that each make a whole, good tick, as a table's rows do. The held tags catch up at its end."""
+
+    def __init__(self, held: dict[str, HeldTag]) -> None:
+        self.next_ms: int | None = None  # the stamp that would carry it on
+        self._held, self._ticks = held, 0
+        self._lowest, self._highest = zip(*(tag.bounds for tag in held.values()), strict=True)
+        self._values: list[Any] = []
+        self._fresh, self._states = np.ones(len(held), np.bool_), np.full(len(held), TagState.OK, np.int64)
+
+    def take(self, readings: Readings, period_ms: int) -> Tick | None:
+        values: list[Any] = list(map(readings.values.get, self._held))
+        if readings.by_exception or None in values:
+            return None
+        if not (all(map(operator.le, self._lowest, values)) and all(map(operator.ge, self._highest, values))):
+            return None
+        self.next_ms, self._values, self._ticks = readings.time_ms + period_ms, values, self._ticks + 1
+        return Tick(readings.time_ms, np.array(values, np.float64), self._fresh, self._states)
+
+    def end(self) -> int:
+        """Returns how many ticks it lasted."""
+        ticks, self._ticks, self.next_ms = self._ticks, 0, None
+        if ticks:
+            for held, value in zip(self._held.values(), self._values, strict=True):
+                held.take_many(ticks, value)
+        return ticks
+
+
 class Aligner:
     def __init__(self, config: SensorConfig) -> None:
         self._config = config
@@ -56,12 +85,12 @@ class Aligner:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.held = {tag: HeldTag(self._config.tag(tag), self._period_ms) for tag in self._config.source_tags}
+        self._held = {tag: HeldTag(self._config.tag(tag), self._period_ms) for tag in self._config.source_tags}
         self._derived = {
-            tag: DerivedTag(self._config.tag(tag), formula, [self.held[operand] for operand in formula.operands])
+            tag: DerivedTag(self._config.tag(tag), formula, [self._held[operand] for operand in formula.operands])
             for tag, formula in self._config.formulas.items()
         }
-        self.columns = {tag: self._derived.get(tag) or self.held[tag] for tag in self._config.all_tags}
+        self._columns = {tag: self._derived.get(tag) or self._held[tag] for tag in self._config.all_tags}
         self._recorded = recorded_tags(self._config)
         target = self._derived.get(self._config.target)
         self._label_tags = target.formula.operands if target else (self._config.target,)
@@ -72,17 +101,33 @@ class Aligner:
         self.closed_ms: int | None = None
         self._open: dict[int, dict[str, _Sample]] = {}
         self._earlier: dict[int, dict[str, dict[int, float | None]]] = {}  # the other readings of open ticks, by time
-        self._reached_ms: dict[str, float] = dict.fromkeys(self.held, -math.inf)
-        self._newest_ms = -math.inf
+        self._reached_ms: dict[str, float] = dict.fromkeys(self._held, -math.inf)
+        self._newest_ms: float = -math.inf
         self._lagging: set[str] = set()
+        self._routine = _Routine(self._held)
+
+    @property
+    def columns(self) -> dict[str, HeldTag | DerivedTag]:
+        self._end_routine()
+        return self._columns
 
     @property
     def counters(self) -> dict[str, int]:
         return {**self._counts, "wrong_time": self._timeline.discarded, "rewinds": self._timeline.rewinds}
 
     def add(self, readings: Readings) -> list[Tick]:
-        if not readings.values.keys() <= self.held.keys():
-            ours = {tag: value for tag, value in readings.values.items() if tag in self.held}
+        if readings.time_ms == self._routine.next_ms and (tick := self._routine.take(readings, self._period_ms)):
+            self.closed_ms = self._newest_ms = self._timeline.newest_ms = tick.time_ms
+            return [tick]
+        self._end_routine()
+        ticks = self._add(readings)
+        if ticks and self._is_routine(ticks[-1].time_ms):
+            self._routine.next_ms = ticks[-1].time_ms + self._period_ms
+        return ticks
+
+    def _add(self, readings: Readings) -> list[Tick]:
+        if not readings.values.keys() <= self._held.keys():
+            ours = {tag: value for tag, value in readings.values.items() if tag in self._held}
             readings = Readings(readings.time_ms, ours, readings.by_exception)
         if not readings.values:
             return []
@@ -99,11 +144,13 @@ class Aligner:
         return self._file_and_close(admitted)
 
     def time_out(self, timeout: Timeout) -> list[Tick]:
+        self._end_routine()
         ticks = self._close(through_ms=timeout.time_ms)
         return ticks + self._file_and_close(self._timeline.confirm_if_current(timeout.wall_ms))
 
     def finish(self) -> list[Tick]:
         """The end of a file confirms any jump, and closes every tick up to the last stamp."""
+        self._end_routine()
         ticks = []
         while admitted := self._timeline.confirm():
             ticks += self._file_and_close(admitted)
@@ -111,7 +158,7 @@ class Aligner:
 
     def label_of(self, readings: dict[str, float]) -> float:
         """The target's value for these readings of it, or of its operands; NaN if there is none that it may have."""
-        target, values = self.columns[self._config.target], [readings.get(tag, math.nan) for tag in self._label_tags]
+        target, values = self._columns[self._config.target], [readings.get(tag, math.nan) for tag in self._label_tags]
         value = target.formula.evaluate(values) if isinstance(target, DerivedTag) else values[0]
         return value if target.accepts(value) else math.nan
 
@@ -127,11 +174,12 @@ class Aligner:
         return Pending(tick_ms, max(until_due_ms, 0) + settle_ms)
 
     def snapshot(self) -> State:
+        self._end_routine()
         return {
             "timeline": self._timeline.snapshot(),
             "counts": dict(self._counts),
             "closed_ms": self.closed_ms,
-            "held": {tag: held.snapshot() for tag, held in self.held.items()},
+            "held": {tag: held.snapshot() for tag, held in self._held.items()},
             "reached_ms": dict(self._reached_ms),
             "lagging": sorted(self._lagging),
             "open": [[tag, *sample] for samples in self._open.values() for tag, sample in samples.items()],
@@ -154,25 +202,35 @@ class Aligner:
         self._counts, self.closed_ms = dict(state["counts"]), state["closed_ms"]
         if self.closed_ms is not None:
             self.closed_ms -= self.closed_ms % self._period_ms  # the period may have been edited
-        for tag in self.held.keys() & state["held"].keys():
-            self.held[tag].restore(state["held"][tag])
+        for tag in self._held.keys() & state["held"].keys():
+            self._held[tag].restore(state["held"][tag])
             self._reached_ms[tag] = state["reached_ms"][tag]
         for tag, time_ms, value, by_exception in sorted(state["earlier"] + state["open"], key=lambda sample: sample[1]):
-            if tag in self.held:
+            if tag in self._held:
                 self._file_sample(time_ms + -time_ms % self._period_ms, tag, (time_ms, value, by_exception))
         self._newest_ms = max(self._reached_ms.values())
-        self._lagging = self.held.keys() & state["lagging"]
+        self._lagging = self._held.keys() & state["lagging"]
         self._late_operands = {time_ms: dict(values) for time_ms, values in state["late_operands"]}
         self._went_back, self._is_cut = state["cut"]
         self.is_compressed, self._is_repeating = state["compressed"], state["repeating"]
 
+    def _is_routine(self, closed_ms: int) -> bool:
+        """Whether the next tick would need nothing but a good reading of each tag, stamped with its own time."""
+        if self._open or self._derived or self._lagging or self._is_repeating or not self._timeline.is_at(closed_ms):
+            return False
+        return all(held.is_routine_at(closed_ms) for held in self._held.values())
+
+    def _end_routine(self) -> None:
+        if self._routine.end():
+            self._reached_ms = dict.fromkeys(self._held, self._newest_ms)
+
     def _is_of_laboratory(self, readings: Readings) -> bool:
         return all(
-            tag in self._label_tags or (tag in self.held and self.held[tag].is_sparse) for tag in readings.values
+            tag in self._label_tags or (tag in self._held and self._held[tag].is_sparse) for tag in readings.values
         )
 
     def _is_late_result(self, readings: Readings) -> bool:
-        has_steady_inputs = not all(held.is_sparse for held in self.held.values())
+        has_steady_inputs = not all(held.is_sparse for held in self._held.values())
         return (
             has_steady_inputs
             and any(tag in readings.values for tag in self._label_tags)
@@ -183,11 +241,11 @@ class Aligner:
         """How far event time may pass a tick that is incomplete."""
         if not self._lagging or self.closed_ms is None or self._config.lateness is not None:
             return self._lateness_ms
-        is_expected = any(self.held[tag].is_awaited(self.closed_ms) for tag in self._lagging)
+        is_expected = any(self._held[tag].is_awaited(self.closed_ms) for tag in self._lagging)
         return self._jump_ms if is_expected else self._lateness_ms
 
     def _awaits_a_tag(self, tick_ms: int, closed_ms: int) -> bool:
-        return any(self._reached_ms[tag] < tick_ms and held.is_awaited(closed_ms) for tag, held in self.held.items())
+        return any(self._reached_ms[tag] < tick_ms and held.is_awaited(closed_ms) for tag, held in self._held.items())
 
     def _file_and_close(self, admitted: list[Readings]) -> list[Tick]:
         for readings in admitted:
@@ -246,7 +304,7 @@ class Aligner:
     def _contradicts_the_last_tick(self, readings: Readings) -> bool:
         """A backlog that is delivered again ends with the same values. A clock that was set back does not."""
         for tag, value in readings.values.items():
-            held = self.held.get(tag)
+            held = self._held.get(tag)
             if held is None or held.time_ms is None or value is None or held.noise_ticks:
                 continue
             if 0 <= held.time_ms - readings.time_ms < self._period_ms and abs(value - held.value) > 0:
@@ -257,11 +315,11 @@ class Aligner:
         if any(tag in readings.values for tag in self._label_tags):
             self._note_late_label(readings, tick_ms)
         for tag, value in readings.values.items():
-            if tag in self.held:
+            if tag in self._held:
                 self._hold_late(tag, (readings.time_ms, value, readings.by_exception))
 
     def _note_late_label(self, readings: Readings, tick_ms: int) -> None:
-        ours = [(tag, self.held[tag], readings.values[tag]) for tag in self._label_tags if tag in readings.values]
+        ours = [(tag, self._held[tag], readings.values[tag]) for tag in self._label_tags if tag in readings.values]
         values = {tag: value if value is not None and held.accepts(value) else math.nan for tag, held, value in ours}
         if len(self._label_tags) > 1:  # they may come in separate messages
             values = self._late_operands[readings.time_ms] = self._late_operands.get(readings.time_ms, {}) | values
@@ -273,7 +331,7 @@ class Aligner:
 
     def _hold_late(self, tag: str, sample: _Sample) -> None:
         """Its tick has gone; it may still be the best value for the next."""
-        held, (time_ms, value, _), is_label = self.held[tag], sample, tag in self._label_tags
+        held, (time_ms, value, _), is_label = self._held[tag], sample, tag in self._label_tags
         self._counts["repeated" if time_ms == held.time_ms else "late"] += 1
         if value is None and is_label and held.is_sparse:
             return  # a laboratory value is withdrawn, and nothing is wrong with the instrument
@@ -293,7 +351,7 @@ class Aligner:
         """A bad quality is news, whatever its stamp: gateways send it with that of the last good value."""
         newest = max((tick_ms for tick_ms, samples in self._open.items() if tag in samples), default=None)
         if newest is None:
-            self.held[tag].replace(None)
+            self._held[tag].replace(None)
         else:
             time_ms, _, by_exception = self._open[newest][tag]
             self._open[newest][tag] = (time_ms, None, by_exception)
@@ -311,7 +369,7 @@ class Aligner:
         return ticks
 
     def _is_complete(self, tick_ms: int) -> bool:
-        return len(self._open.get(tick_ms, ())) == len(self.held) and min(self._reached_ms.values()) >= tick_ms
+        return len(self._open.get(tick_ms, ())) == len(self._held) and min(self._reached_ms.values()) >= tick_ms
 
     def _next_tick_ms(self) -> int:
         if self.closed_ms is None:
@@ -324,14 +382,14 @@ class Aligner:
 
     def _can_bridge(self, first_ms: int, last_ms: int) -> bool:
         """A gap gets ticks only if most of the held values last to its end."""
-        expiries_ms = [held.expiry_ms for held in self.held.values() if held.state_at(first_ms) == TagState.OK]
+        expiries_ms = [held.expiry_ms for held in self._held.values() if held.state_at(first_ms) == TagState.OK]
         is_short = last_ms - first_ms < MAX_BRIDGED_TICKS * self._period_ms
         return is_short and bool(expiries_ms) and median_low(expiries_ms) >= last_ms
 
     def _make_tick(self, tick_ms: int, samples: dict[str, _Sample]) -> Tick:
-        count, earlier = len(self.held), self._earlier.pop(tick_ms, {})
+        count, earlier = len(self._held), self._earlier.pop(tick_ms, {})
         values, fresh, states = [], [True] * count, [_OK] * count
-        for index, (tag, held) in enumerate(self.held.items()):
+        for index, (tag, held) in enumerate(self._held.items()):
             sample = samples.get(tag)
             if sample is not None and not earlier and held.take_routine(*sample):
                 values.append(held.value)
@@ -347,19 +405,19 @@ class Aligner:
             is_usable = state is _OK
             values.append(held.value if is_usable else math.nan)
             fresh[index], states[index] = is_usable and (sample is not None or held.by_exception), state
-        if len(samples) < len(self.held):
+        if len(samples) < len(self._held):
             self._note_compression()
         if self._derived:
             return self._with_derived(
-                tick_ms, dict(zip(self.held, zip(values, fresh, states, strict=True), strict=True))
+                tick_ms, dict(zip(self._held, zip(values, fresh, states, strict=True), strict=True))
             )
         return Tick(tick_ms, np.array(values, np.float64), np.array(fresh, np.bool_), np.array(states, np.int64))
 
     def _note_compression(self) -> None:
-        count = sum(held.is_compressed for held in self.held.values())
-        if self.is_compressed != (count > 1 and count >= _COMPRESSED_SHARE * len(self.held)):
+        count = sum(held.is_compressed for held in self._held.values())
+        if self.is_compressed != (count > 1 and count >= _COMPRESSED_SHARE * len(self._held)):
             self.is_compressed = not self.is_compressed
-            for held in self.held.values():
+            for held in self._held.values():
                 held.follow_feed(self.is_compressed)
 
     def _with_derived(self, tick_ms: int, cells: dict[str, tuple[float, bool, TagState]]) -> Tick:
@@ -371,7 +429,7 @@ class Aligner:
             is_fresh = (all if tag == self._config.target else any)(are_fresh)
             cells[tag] = (value, is_fresh, state) if state is _OK else (math.nan, False, state)
         values, fresh, states = map(np.array, zip(*map(cells.__getitem__, self._recorded), strict=True))
-        count = len(self.columns)
+        count = len(self._columns)
         return Tick(tick_ms, values[:count], fresh[:count], states[:count], (values[count:], fresh[count:]))
 
 

@@ -23,7 +23,7 @@ INTERVALS_KEPT = 5
 # A tag behind a deadband often pauses for an unusual time while others go on. Outages are rarer.
 _PAUSES_TO_BE_SURE = 3
 _PAUSE_SHARE = 0.02
-_PAUSE_MEMORY = 2000  # readings
+_PAUSE_MEMORY = 2000.0  # readings
 # Such a tag is held this long, or for so many of its longest pauses: the next quiet night will be quieter yet.
 _COMPRESSED_HOLD_MS = 4 * HOUR_MS
 _HOLD_PAUSES = 4
@@ -61,6 +61,10 @@ class HeldTag(Stateful):
         self._judge()
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        return self._lowest, self._highest
+
+    @property
     def is_compressed(self) -> bool:
         return self.pauses >= max(_PAUSES_TO_BE_SURE, _PAUSE_SHARE * self.readings)
 
@@ -75,11 +79,20 @@ class HeldTag(Stateful):
         """`take`, for the usual case of a good reading that keeps a steady rate. Otherwise False, with nothing done."""
         if time_ms != self._routine_ms or by_exception or value is None or not self._lowest <= value <= self._highest:
             return False
-        self.time_ms, self.value, self.missed = time_ms, value, 0
-        self.readings += 1
-        self._routine_ms += self._usual_ms
-        self.expiry_ms += self._usual_ms
+        self.take_many(1, value)
         return True
+
+    def take_many(self, count: int, value: float) -> None:
+        """So many routine readings, of which this is the last."""
+        elapsed_ms = count * self._usual_ms
+        self._routine_ms += elapsed_ms
+        self.time_ms, self.value, self.missed = self._routine_ms - self._usual_ms, value, 0
+        self.readings += count
+        self.expiry_ms += elapsed_ms
+
+    def is_routine_at(self, tick_ms: int) -> bool:
+        """Whether it has been good at every tick, and stamped with the tick's own time, up to this one."""
+        return self.time_ms == tick_ms and self._routine_ms == tick_ms + self._period_ms
 
     def replace(self, value: float | None) -> None:
         """Another word on the present reading."""
@@ -124,7 +137,7 @@ class HeldTag(Stateful):
     def _note_interval(self, interval_ms: int) -> None:
         is_pause = self.missed > 0 and abs(interval_ms - self._usual_ms) > max(self._usual_ms / 2, self._period_ms)
         kept = min(_PAUSE_MEMORY / (self.readings + 1), 1.0)
-        self.readings, self.pauses = kept * (self.readings + 1), kept * self.pauses + is_pause
+        self.readings, self.pauses = min(self.readings + 1, _PAUSE_MEMORY), kept * self.pauses + is_pause
         if is_pause:
             self.longest_pause = max(self.longest_pause, self.missed) if self.is_compressed else self.missed
         if self.intervals_ms.count(interval_ms) < INTERVALS_KEPT:

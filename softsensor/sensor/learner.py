@@ -7,6 +7,7 @@ been, in every member.
 """
 
 import math
+import struct
 
 import numpy as np
 
@@ -30,6 +31,8 @@ _MOST_SAVED = 600
 _RESTORE_COST = 100
 
 _TIME, _READING, _EXPECTED, _LOWER, _UPPER, _LEARN, _IS_HELD, _LABEL, _INPUTS = range(9)  # columns of the held ticks
+_HEAD = struct.Struct(f"{_LABEL}d")  # writes the first of them in a third of numpy's time
+_NOT_EXPECTED = (math.nan,) * 3
 
 
 class Learner:
@@ -42,6 +45,7 @@ class Learner:
         self.forecaster = Forecaster(config)
         self._ticks = np.empty((0, _INPUTS + len(config.inputs)))
         self._held = 0
+        self._last_ms = -math.inf  # of those
         self._snapshots: list[State] = []  # oldest first; each is from just before the tick at its time
         self._changed_ms: int | None = None  # the earliest change that no forecaster is on its way to
         self._successor: Forecaster | None = None
@@ -54,9 +58,9 @@ class Learner:
 
     def step(self, time_ms: int, values: Floats, reading: float, learn: bool, is_held: bool) -> tuple[Forecast, ...]:
         """`values` start with the trusted target and the inputs. `reading` is the target as it was read, or NaN."""
-        if self._held and time_ms <= self._ticks[self._held - 1, _TIME]:
+        if time_ms <= self._last_ms:
             self._forget_the_past()
-        self._saved = min(self._saved + _TICKS_EARNED, _MOST_SAVED)
+        self._last_ms, self._saved = time_ms, min(self._saved + _TICKS_EARNED, _MOST_SAVED)
         if self.is_behind:
             self._catch_up(_TICKS_EARNED)
         if not self.is_behind:
@@ -66,9 +70,10 @@ class Learner:
         row = self._ticks[self._held]
         self._held += 1
         row[_LABEL:] = values[: len(row) - _LABEL]
-        forecasts = self.forecaster.step(time_ms, values[1 : len(row) - _LABEL], values.item(0), learn, is_held)
+        forecasts = self.forecaster.step(time_ms, row[_INPUTS:], values.item(0), learn, is_held)
         nearest = forecasts[self._nearest]
-        row[:_LABEL] = time_ms, reading, nearest.value, nearest.lower, nearest.upper, learn, is_held  # None becomes NaN
+        expected = _NOT_EXPECTED if nearest.value is None else (nearest.value, nearest.lower, nearest.upper)
+        _HEAD.pack_into(row.data, 0, time_ms, reading, *expected, learn, is_held)
         return forecasts
 
     def recall(self, time_ms: int) -> tuple[float, Forecast, Floats] | None:
@@ -121,6 +126,7 @@ class Learner:
         ticks, snapshots = np.resize(state["ticks"], (state["capacity"], self._ticks.shape[1])), state["snapshots"]
         self._ticks, self._held, self._snapshots, self._successor = ticks, len(state["ticks"]), [*snapshots], successor
         self._changed_ms, self._successor_ms, self._saved = counts
+        self._last_ms = ticks[self._held - 1, _TIME] if self._held else -math.inf
 
     def _restored(self, state: State) -> Forecaster:
         forecaster = Forecaster(self._config)

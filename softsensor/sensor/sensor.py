@@ -225,9 +225,11 @@ class Sensor:
         withheld: deque[tuple[int, float]] = deque()
         for first in range(0, len(record), _TICKS_A_PIECE):
             part = record.rows(slice(first, first + _TICKS_A_PIECE))
-            columns = part.time_ms, part.measured, part.learned, ~part.fresh[:, 1:width].any(axis=1)
-            rows = zip(part.trusted[:, :width].copy(), *(column.tolist() for column in columns), strict=True)
-            for values, time_ms, reading, learn, is_held in rows:
+            are_held = ~part.fresh[:, 1:width].any(axis=1)
+            columns = part.time_ms.tolist(), part.measured.tolist(), part.learned.tolist(), are_held.tolist()
+            for values, (time_ms, reading, learn, is_held) in zip(
+                part.trusted[:, :width].copy(), zip(*columns, strict=True), strict=True
+            ):
                 if time_ms < changeable_ms:
                     learner.forecaster.step(time_ms, values[1:], float(values[0]), learn, is_held)
                     continue
@@ -250,7 +252,7 @@ class Sensor:
         if verdict.tainted_since_ms is not None:
             self._learner.distrust_since(verdict.tainted_since_ms)
             self._amend_record(Distrust((verdict.tainted_since_ms, tick.time_ms - 1)))
-        reading = float(tick.values[0]) if tick.fresh[0] else math.nan
+        reading = tick.values.item(0) if tick.fresh[0] else math.nan
         forecasts = self._no_forecasts
         if self._predicts:
             is_held = not (tick.fresh[1] or tick.fresh[1 : 1 + len(self.config.inputs)].any())
@@ -263,7 +265,8 @@ class Sensor:
         prediction = Prediction(name, tick.time_ms, self._unit, quality, reason, forecasts, measured, verdict.departure)
         if self.recorder is not None:
             self.recorder.add_tick(tick, verdict.values, verdict.learn, prediction)
-            self.recorder.add_alarms(alarms)
+            if alarms:
+                self.recorder.add_alarms(alarms)
         return [prediction, *alarms]
 
     def _relabel(self, late: LateLabel) -> None:

@@ -51,6 +51,10 @@ class Timeline:
         """The stamp of the last reading that waits for its jump to be confirmed."""
         return self._ahead.readings[-1].time_ms if self._ahead.readings else None
 
+    def is_at(self, time_ms: int) -> bool:
+        """Whether event time stands there, with no reading from another time set aside."""
+        return self.newest_ms == time_ms and not (self._ahead.readings or self._behind.readings or self._is_contested)
+
     def admit(self, readings: Readings) -> list[Readings]:
         """The readings that count from now on, in the order in which they do."""
         time_ms = readings.time_ms

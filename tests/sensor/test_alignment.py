@@ -197,6 +197,24 @@ def test_a_restart_after_any_message_changes_nothing(seed):
         assert (restarted.pending(), restarted.counters) == (steady.pending(), steady.counters)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_rows_give_the_same_ticks_as_an_aligner_that_is_restarted_at_each(seed):
+    rng, limits = random.Random(seed), "[sensor.tags.load]\nmax = 1000.0"
+    steady, restarted = make_aligner(limits), make_aligner(limits)
+    for minute in range(400):
+        oddities = [
+            *(row(minute, load=value) for value in (None, math.nan, 2000.0)),
+            *(row(minute + late) for late in (-1, 0.5, YEAR)),
+            Readings(START + minute * MINUTE, row(minute).values, by_exception=True),
+            row(minute, TAGS[:2]),
+        ]
+        message = rng.choice(oddities) if rng.random() < 0.08 else row(minute)
+        restarted.restore(restarted.snapshot())
+        assert contents(steady.add(message)) == contents(restarted.add(message))
+        assert steady.pending() == restarted.pending()
+    assert encode_state(steady.snapshot()) == encode_state(restarted.snapshot())
+
+
 def test_watching_another_tag_keeps_the_held_values():
     before, after = make_aligner(), make_aligner('watched = ["o2"]')
     feed(before, [row(0, spray=4.0), row(1, ["load"])])
