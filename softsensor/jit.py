@@ -9,9 +9,12 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +27,9 @@ def compiled(sources: Path | Sequence[str] = (), **options: Any) -> Callable[[Fu
     compiled function that it uses has changed, in whatever module. Extensions of numba itself, and the methods of
     structs, act without being named. Code that uses them gives their folders as `sources`, and any edit there counts.
     """
+
+    if options.get("no_cpython_wrapper"):
+        options["pipeline_class"] = _LinkedOnlyCompiler
 
     def decorate(function: Function) -> Function:
         dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
@@ -78,6 +84,32 @@ def _describe(value: Any, names: list[str], seen: set[Any]) -> Iterator[str]:
             yield from _describe(tuple(map(vars(value).get, names)), names, seen)
     elif file := getattr(inspect.getmodule(value), "__file__", None):
         yield _digest(Path(file))
+
+
+class _LinkedOnlyLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """The code of a function that only compiled code calls, and that each caller therefore has a copy of.
+
+    numba would optimise it and make machine code of it at every level of a chain of calls, which doubles the time to
+    compile. Here both are left to the entry point at the top.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        names = [variable.name for variable in self._get_module_for_linking().global_variables]
+        # numba writes to a function's environment variable, so that much must exist.
+        stub = "\n".join(f'@"{name}" = common global i8* null' for name in names if name.startswith("_ZN08NumbaEnv"))
+        self._final_module: Any = llvm.parse_assembly(stub)
+        super()._finalize_final_module()
+
+
+class _LinkedOnlyCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
