@@ -42,16 +42,13 @@ class Answers(Part):
             amounts[tag] = 0.0
 
     def forecasts(self) -> tuple[Forecast, ...]:
-        forecasts, tags = [], self._tags
-        for horizon_ms, row in zip(self._horizons_ms, self._rows.tolist(), strict=True):
-            value, width, linear, remainder = row[:_FIRST_TAG]
-            if math.isnan(value):
-                forecasts.append(Forecast(horizon_ms))
-                continue
-            named = [(tags[int(row[column])], row[column + 1]) for column in _TAG_COLUMNS if row[column + 1]]
-            contributions = (*named, (REMAINDER, remainder))
-            forecasts.append(Forecast(horizon_ms, value, value - width, value + width, linear, contributions))
-        return tuple(forecasts)
+        return tuple(map(self._forecast, self._horizons_ms, self._rows.tolist()))
 
-
-_TAG_COLUMNS = range(_FIRST_TAG, _FIRST_TAG + 2 * _NAMED_TAGS, 2)
+    def _forecast(self, horizon_ms: int, row: list[float]) -> Forecast:
+        value, width, linear, remainder, first, largest, second, middle, third, least = row
+        if math.isnan(value):
+            return Forecast(horizon_ms)
+        tags = self._tags
+        named = (tags[int(first)], largest), (tags[int(second)], middle), (tags[int(third)], least)
+        contributions = (*(named if least else [each for each in named if each[1]]), (REMAINDER, remainder))
+        return Forecast(horizon_ms, value, value - width, value + width, linear, contributions)

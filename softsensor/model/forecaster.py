@@ -62,7 +62,7 @@ class Forecaster(Part):
     _filters: int
     _lead: int  # its place in the motion
     # Of this tick.
-    _reading: float
+    _readings: Floats  # the target, then the inputs
     _estimate: Floats  # the three numbers of an `Estimate`
     _motion: Floats
     _level: Floats  # for `target_lags`: the one value, and for how long it was guessed
@@ -71,7 +71,7 @@ class Forecaster(Part):
         self._config, self._period_ms, self._tags = config, int(config.period), (config.target, *config.inputs)
         self._horizons_ms = [int(horizon) for horizon in config.horizons]
         self._horizons = [horizon // self._period_ms for horizon in self._horizons_ms]
-        self.screen = HampelScreen(len(self._tags))
+        self.screen, self._readings = HampelScreen(len(self._tags)), np.zeros(len(self._tags))
         self._start_afresh(lags_ms or [int(lag) for lag in config.model.lags_for(config.period)])
 
     def _start_afresh(self, lags_ms: list[int]) -> None:
@@ -81,7 +81,9 @@ class Forecaster(Part):
         self._time_constants = time_constants = np.array(lags_ms) / self._period_ms
         memory = max(_MEMORY, _MEMORY_MS / self._period_ms)
         self._filters = max(len(time_constants) - 1, 1)  # the slowest matters only to the level
-        self.inputs = Inputs(count, time_constants, _SCALE_MEMORIES * memory, linear_layers(time_constants))
+        self.inputs = Inputs(
+            self._readings[1:], time_constants, _SCALE_MEMORIES * memory, linear_layers(time_constants)
+        )
         self.target, self.target_lags = Target(TARGET_CHANGES), Lags(1, time_constants, TARGET_CHANGES)
         self.estimator = estimator = Estimator(self.inputs, time_constants, window, memory)
         layout = MotionLayout.of(count, time_constants[: self._filters])
@@ -129,14 +131,14 @@ class Forecaster(Part):
 
         With `is_held`, no input has been read in this tick: all are held from earlier ones.
         """
-        values = self.screen.values
-        values[0], values[1:] = target, inputs
-        if self.screen.screen(values):
+        self._readings[0], self.inputs.readings[:] = target, inputs
+        if self.screen.screen(self._readings):
             self._start_afresh(self.lags_ms)  # it has learned from a few readings only
+        if self.inputs.note_losses():
+            self.inputs.couple()
         steps = 1 if self.time_ms is None else (time_ms - self.time_ms) // self._period_ms
         self.time_ms = time_ms
-        self.inputs.read(values[1:])
-        if self._observe(steps if 0 < steps < LONG_AGO else LONG_AGO, values.item(0), learn, is_held):
+        if self._observe(steps if 0 < steps < LONG_AGO else LONG_AGO, learn, is_held):
             self._solve()
         self._forecast()
         return self._answers.forecasts()
@@ -167,11 +169,11 @@ class Forecaster(Part):
         return grid.reshape(len(rows), grid.shape[1] * grid.shape[2])
 
     @entry_point
-    def _observe(self, steps: int, reading: float, learn: bool, is_held: bool) -> bool:
+    def _observe(self, steps: int, learn: bool, is_held: bool) -> bool:
         """Estimate the target before looking at its reading, and then learn. Returns whether a solution is due."""
         inputs, target, estimator = self.inputs, self.target, self.estimator
         self.tick += steps
-        self._reading = reading = target.screen(reading)
+        self._readings[0] = reading = target.screen(self._readings[0])
         is_read = not math.isnan(reading)
         is_paused = is_held and not is_read
         inputs.advance(steps, is_paused)
@@ -215,7 +217,7 @@ class Forecaster(Part):
 
     @entry_point
     def _forecast(self) -> None:
-        reading, inputs = self._reading, self.inputs
+        reading, inputs = self._readings[0], self.inputs
         self.estimator.conclude(self.tick, reading, self.target.spacing)
         start = estimate = Estimate(self._estimate[0], self._estimate[1], self._estimate[2])
         if not math.isnan(reading):

@@ -34,13 +34,12 @@ class HampelScreen(Part):
     counts: Ints  # of the readings since the first move
     origins: Floats
     is_released: Flags
-    values: Floats  # of this tick
     _distances: Floats
 
     def __init__(self, tags: int) -> None:
         self.seen, self._distances = np.zeros((tags, 1 + SCREENED)), np.zeros(1 + SCREENED)
         self.distinct, self.counts = np.zeros((2, tags), np.int64)
-        self.origins, self.values, self.is_released = np.zeros(tags), np.zeros(tags), np.zeros(tags, np.bool_)
+        self.origins, self.is_released = np.zeros(tags), np.zeros(tags, np.bool_)
 
     @entry_point
     def screen(self, values: Floats) -> bool:

@@ -46,19 +46,31 @@ class Inputs(Part):
     _moves: Floats
     _guessed_for: Floats
 
-    def __init__(self, size: int, time_constants: Floats, memory: float, layers: int) -> None:
-        """The linear models make `layers` features of each input."""
+    def __init__(self, readings: Floats, time_constants: Floats, memory: float, layers: int) -> None:
+        """The owner writes each tick's `readings`; NaN is a lost input. The linear models make `layers` of features."""
+        self.readings, size = readings, len(readings)
         self._memory, self._slowest = memory, time_constants[-1]
         self.scaler, self.lags = Scaler(size, memory, layers), Lags(size, time_constants, kept_changes=1)
         self.covariance, self.couplings = np.zeros((size, size)), np.zeros((0, size))
         self.lost, self.labelled_range = np.zeros(size, np.bool_), np.repeat([[np.inf], [-np.inf]], size, axis=1)
-        self.lost_for, self.readings, self.errors, self._values, self._moves, self._guessed_for = np.zeros((6, size))
+        self.lost_for, self.errors, self._values, self._moves, self._guessed_for = np.zeros((5, size))
 
-    def read(self, readings: Floats) -> None:
-        """Call it first at each tick. NaN is a lost input."""
-        self.readings[:] = readings
-        if self._note_losses():
-            self._couple()
+    @entry_point
+    def note_losses(self) -> bool:
+        """Call it first at each tick. It returns whether other inputs are lost than before: then call `couple`."""
+        has_changed = False
+        for j in range(len(self.lost)):
+            has_changed |= self.lost[j] != math.isnan(self.readings[j])
+            self.lost[j] = math.isnan(self.readings[j])
+        return has_changed
+
+    def couple(self) -> None:
+        lost, spread = self.lost, np.sqrt(self.covariance.diagonal())
+        guides = ~lost & (spread > 0)
+        scaled = self.covariance[:, guides] / spread[guides]
+        correlation = scaled[guides] / spread[guides, None] + _SUBSTITUTE_RIDGE * np.eye(guides.sum())
+        self.couplings = np.zeros((lost.sum(), len(lost)))
+        self.couplings[:, guides] = np.linalg.solve(correlation, scaled[lost].T).T / spread[guides]
 
     @internal
     def advance(self, steps: int, is_paused: bool) -> None:
@@ -129,23 +141,6 @@ class Inputs(Part):
             for i in range(len(deviations)):
                 add_scaled(self.covariance[i], 1 - rate, deviations, deviations[i])
         return is_rescaled
-
-    @entry_point
-    def _note_losses(self) -> bool:
-        """Returns whether other inputs are lost than before."""
-        has_changed = False
-        for j in range(len(self.lost)):
-            has_changed |= self.lost[j] != math.isnan(self.readings[j])
-            self.lost[j] = math.isnan(self.readings[j])
-        return has_changed
-
-    def _couple(self) -> None:
-        lost, spread = self.lost, np.sqrt(self.covariance.diagonal())
-        guides = ~lost & (spread > 0)
-        scaled = self.covariance[:, guides] / spread[guides]
-        correlation = scaled[guides] / spread[guides, None] + _SUBSTITUTE_RIDGE * np.eye(guides.sum())
-        self.couplings = np.zeros((lost.sum(), len(lost)))
-        self.couplings[:, guides] = np.linalg.solve(correlation, scaled[lost].T).T / spread[guides]
 
 
 @internal

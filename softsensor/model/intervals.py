@@ -16,7 +16,7 @@ NORMAL_DEVIATIONS = 1.645  # the half-width for normal errors
 _NORMAL_FACTOR = 2.06  # the same in mean absolute errors
 _LOG_FACTOR_LIMIT = 1.0  # so that a long run of hits or misses is soon made up for
 _LEAST_COUNT = 3  # a cold start should answer soon, if widely
-# Beyond the ages that it has scored, the width follows a power of the age.
+# Beyond the ages that it has scored, the width follows a power of the age: between a bias (0) and a random walk (1/2).
 _OUTWARD_POWER = 0.25
 _STEEPEST_INWARD_POWER = 0.4  # between laboratory values, which score no younger age than their own spacing
 _COUNT, _LOG_AGE, _ERROR, _LOG_FACTOR = range(4)

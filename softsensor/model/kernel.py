@@ -22,7 +22,7 @@ _FAST_TIME, _DRIFT_TIME, _SLOW_TIME = range(3)
 
 # Priors, on logarithms. The terms' deviations, in the labels' own: mostly linear and curved, until shown otherwise.
 _FIRST_SIZES = np.array([-1.0, -1.0, -1.5, -2.0, -2.0, -2.0])
-_SIZE_PRECISION = 0.06
+_SIZE_PRECISION = 0.06  # vague, like the times': plants differ by a factor of fifty either way
 _FIRST_TIMES = np.log([20.0, 400.0, 1100.0])  # in time units: an upset, a shift and a day of a boiler read each minute
 _TIME_PRECISION = 0.1
 # A feature's weight is its tag's times its lag's times its own. Its own is held tightest, so that evidence is shared.

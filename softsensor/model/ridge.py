@@ -12,6 +12,7 @@ from softsensor.model.linalg import add_scaled, copy, dot, inverse_factor
 from softsensor.model.part import Part, entry_point, internal, laid_out
 from softsensor.model.scaling import Scaler
 from softsensor.state import Floats
+from softsensor.svm.native.simd import LANES
 from softsensor.svm.native.struct import Matrix
 
 # A relevance is the prior variance of a weight, as a share of the label's variance.
@@ -67,8 +68,8 @@ class BayesianRidge(Part):
         Longer feature vectors are read only as far as the weights go.
         """
         gram, size, kept = self.gram, len(self.weights), self._kept
-        for i in range(size):
-            add_scaled(gram[i, : i + 1], kept, features, features[i])
+        for i in range(size):  # whole vectors are quicker, though they pass the diagonal
+            add_scaled(gram[i, : min(i // LANES * LANES + LANES, size)], kept, features, features[i])
         add_scaled(gram[size, :size], kept, features, label)
         gram[size, size] = kept * gram[size, size] + label * label
         self.count = kept * self.count + 1

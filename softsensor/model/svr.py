@@ -31,7 +31,7 @@ from softsensor.svm.native.workspace import attach, whole_tiles
 from softsensor.svm.problem import Problem
 from softsensor.svm.solver import Samples, Solver
 
-_LARGEST_SINGLE = 1e38
+_LARGEST_SINGLE = 1e38  # beyond it, single precision overflows
 
 # In deviations of the fitted noise: errors inside the tube are free, and those past the second pull no harder.
 _TUBE, _OUTLIER = 0.1, 3.0

@@ -16,7 +16,7 @@ _INTERVALS_KEPT = 25
 _REACH = 2.0
 # A reading that leaps this many ranges is believed only when it persists, since one such label spoils a regression.
 _WILD_RANGES = 3.0
-_WILD_PATIENCE = 2
+_WILD_PATIENCE = 2  # readings; a glitch is seldom longer, and a real leap must not wait
 # A closed valve's flow or a full tank's level repeats exactly. So does any coarse reading, but not only at one end.
 _LEAST_REST, _TELLING_REST = 10, 4  # repeats, and times as many as anywhere between the ends
 # A sensor that sticks may do so at its highest reading, but not twice, and it ends with a jump. So a rest is one sign
@@ -36,7 +36,7 @@ class Target(Part):
         "spacing",
         "count",
         "missed",
-        "doubted",
+        "wild_for",
         "rests",
         "variogram",
         "steps_seen",
@@ -49,7 +49,7 @@ class Target(Part):
     spacing: float  # the usual number of ticks from one reading to the next
     count: int
     missed: int  # ticks since the last reading; gaps in all the data do not count
-    doubted: int  # wild readings in a row
+    wild_for: int  # readings in a row
     # Readings that repeated the one before: in this run, and in the longest at each end and between them. Then the
     # signs of a limit at each end.
     rests: Ints
@@ -101,8 +101,8 @@ class Target(Part):
         if math.isnan(target) or self.count < SCREENED:  # fewer readings say too little about the range
             return target
         is_wild = abs(target - self.last) > _WILD_RANGES * (self.highest - self.lowest)
-        self.doubted = self.doubted + 1 if is_wild else 0
-        return math.nan if 0 < self.doubted <= _WILD_PATIENCE else target
+        self.wild_for = self.wild_for + 1 if is_wild else 0
+        return math.nan if 0 < self.wild_for <= _WILD_PATIENCE else target
 
     @internal
     def note(self, target: float) -> None:

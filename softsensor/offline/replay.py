@@ -21,7 +21,7 @@ from softsensor.sensor.sensor import Sensor
 from softsensor.state import State
 from softsensor.times import format_duration
 
-_INPUTS_PER_PROGRESS_STEP = 256
+_INPUTS_PER_PROGRESS_STEP = 256  # a bar need not move more than thirty times a second
 # The effects of the inputs are estimated from the last so many parts of so many ticks, which bounds memory.
 _PARTS_KEPT, _PART_TICKS = 5, 10_000
 

@@ -19,8 +19,8 @@ from softsensor.times import DAY_MS, HOUR_MS
 
 # Their ages grow about geometrically, so going back costs a few times the age of the change at most.
 MOST_SNAPSHOTS = 5
-_OLDEST_USEFUL_MS = 30 * DAY_MS
-_FEWEST_TICKS_APART = 12
+_OLDEST_USEFUL_MS = 30 * DAY_MS  # going back further would lose more learning than a fault has spoiled
+_FEWEST_TICKS_APART = 12  # at long periods: a snapshot costs as much as several ticks
 # Ticks are held for `label_wait`, but for no more than this many labels: a target that is read every tick misses none.
 _MOST_LABELS = 300
 _MOST_NUMBERS = 500_000  # 4 MB, in every checkpoint too
@@ -28,7 +28,7 @@ _MOST_NUMBERS = 500_000  # 4 MB, in every checkpoint too
 _TICKS_EARNED = 32
 # What is saved up is spent when a change arrives. It covers a laboratory's usual delay in one go.
 _MOST_SAVED = 600
-_RESTORE_COST = 100
+_RESTORE_COST = 100  # in ticks: every SVR is fitted again
 
 _TIME, _READING, _EXPECTED, _LOWER, _UPPER, _LEARN, _IS_HELD, _LABEL, _INPUTS = range(9)  # columns of the held ticks
 _HEAD = struct.Struct(f"{_LABEL}d")  # writes the first of them in a third of numpy's time

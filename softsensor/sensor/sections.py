@@ -12,7 +12,7 @@ from softsensor.state import State, StateMismatch
 from softsensor.watch.watch import Watch
 
 
-class Section(NamedTuple):
+class StateSection(NamedTuple):
     name: str
     version: int
     shape: State  # the settings that it depends on
@@ -39,9 +39,9 @@ class Section(NamedTuple):
 
 
 class Sections(NamedTuple):
-    model: Section
-    rollback: Section
-    watch: Section
+    model: StateSection
+    rollback: StateSection
+    watch: StateSection
 
     @classmethod
     def of(cls, config: SensorConfig) -> "Sections":
@@ -53,9 +53,9 @@ class Sections(NamedTuple):
 
         of_model = shape(Forecaster.shape(config), (config.target, *config.inputs))
         return cls(
-            Section("model", Forecaster.VERSION, of_model),
-            Section("rollback", Learner.VERSION, of_model),
-            Section("watch", Watch.VERSION, shape(Watch.shape(config), config.all_tags)),
+            StateSection("model", Forecaster.VERSION, of_model),
+            StateSection("rollback", Learner.VERSION, of_model),
+            StateSection("watch", Watch.VERSION, shape(Watch.shape(config), config.all_tags)),
         )
 
 

@@ -42,7 +42,7 @@ Result = TypeVar("Result")
 Work: TypeAlias = Generator[float, None, Result]
 ForecastSink: TypeAlias = Callable[[int, tuple[Forecast, ...]], None]
 
-_TICKS_A_PIECE = 32
+_TICKS_A_PIECE = 32  # some milliseconds, which is as long as a live tick should wait
 _WATCH_SHARE, _TUNING_SHARE = 0.25, 0.15  # of the work of learning a record
 
 
@@ -225,14 +225,14 @@ class Sensor:
         withheld: deque[tuple[int, float]] = deque()
         for first in range(0, len(record), _TICKS_A_PIECE):
             part = record.rows(slice(first, first + _TICKS_A_PIECE))
-            are_held = ~part.fresh[:, 1:width].any(axis=1)
-            columns = part.time_ms.tolist(), part.measured.tolist(), part.learned.tolist(), are_held.tolist()
-            for values, (time_ms, reading, learn, is_held) in zip(
-                part.trusted[:, :width].copy(), zip(*columns, strict=True), strict=True
-            ):
+            trusted, are_held = part.trusted[:, :width].copy(), ~part.fresh[:, 1:width].any(axis=1)
+            measured = part.measured
+            for row, time_ms in enumerate(part.time_ms.tolist()):
+                values, learn, is_held = trusted[row], part.learned.item(row), are_held.item(row)
                 if time_ms < changeable_ms:
                     learner.forecaster.step(time_ms, values[1:], float(values[0]), learn, is_held)
                     continue
+                reading = measured.item(row)
                 while withheld and withheld[0][0] + delay_ms <= time_ms:
                     learner.relabel(*withheld.popleft(), is_plausible=True)
                 if delay_ms and time_ms >= held_out_ms and not math.isnan(values[0]):

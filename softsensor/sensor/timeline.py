@@ -12,7 +12,7 @@ from softsensor.state import State
 
 # Bounds memory. This many readings in a row from another time are evidence enough in any case.
 MAX_SET_ASIDE = 10_000
-JUMPS_REMEMBERED = 16
+JUMPS_REMEMBERED = 16  # bounds the state; a wrong jump shows itself before many others have followed
 
 
 class _SetAside:

@@ -47,7 +47,8 @@ def convert_model(old: State, config: SensorConfig) -> State:
     spread = np.where(count > 0, _LABELLED_DEVIATIONS * np.sqrt(variance), -np.inf)
     inputs["labelled_range"] = np.array([mean - spread, mean + spread])
     screen = state["screen"] | {"counts": np.full_like(state["screen"]["counts"], SCREENED)}
-    return state | same | {"screen": screen, "inputs": inputs, "target": state["target"] | old["record"]}
+    target = {"wild_for" if name == "doubted" else name: value for name, value in old["record"].items()}
+    return state | same | {"screen": screen, "inputs": inputs, "target": state["target"] | target}
 
 
 def _scaler(old: State) -> State:
