@@ -225,10 +225,10 @@ class Sensor:
         withheld: deque[tuple[int, float]] = deque()
         for first in range(0, len(record), _TICKS_A_PIECE):
             part = record.rows(slice(first, first + _TICKS_A_PIECE))
-            trusted, are_held = part.trusted[:, :width].copy(), ~part.fresh[:, 1:width].any(axis=1)
-            measured = part.measured
+            trusted, measured = part.trusted[:, :width].copy(), part.measured
+            are_held = np.count_nonzero(part.fresh[:, 1:width], axis=1) == 0
             for row, time_ms in enumerate(part.time_ms.tolist()):
-                values, learn, is_held = trusted[row], part.learned.item(row), are_held.item(row)
+                values, learn, is_held = trusted[row], bool(part.learned[row]), bool(are_held[row])
                 if time_ms < changeable_ms:
                     learner.forecaster.step(time_ms, values[1:], float(values[0]), learn, is_held)
                     continue
