@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from softsensor.config import Duration, SensorConfig
+from softsensor.model.forecaster import Forecaster
 from softsensor.storage.statefile import decode_state, encode_state
+from softsensor.times import MINUTE_MS
 from tests.model.plant import NOW, feed, hide, make_forecaster, plant, rms
 
 
@@ -19,6 +22,18 @@ def test_a_restored_forecaster_continues_bit_for_bit(cut):
     np.testing.assert_equal(vars(got), vars(expected))
     assert encode_state(restored.snapshot()) == encode_state(original.snapshot())
     assert encode_state(state) == stored
+
+
+def test_a_restart_at_any_tick_changes_nothing_while_refits_wait_their_turn():
+    config = SensorConfig("test", "target", ("a", "b", "c"), horizons=tuple(Duration(n * MINUTE_MS) for n in range(6)))
+    (inputs, target), steady, restarted, waited = plant(45), Forecaster(config), Forecaster(config), 0
+    inputs[1, 0] = target[2] = -9999.0
+    for tick, (row, label) in enumerate(zip(inputs, target.tolist(), strict=True)):
+        state, restarted = restarted.snapshot(), Forecaster(config)
+        restarted.restore(state)
+        assert restarted.step(tick * MINUTE_MS, row, label, True) == steady.step(tick * MINUTE_MS, row, label, True)
+        waited += any(model.svr.wants_refit() for model in steady.change_models)
+    assert waited
 
 
 def test_a_smaller_window_keeps_the_learning():
