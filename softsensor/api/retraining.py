@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from softsensor.api.sensor import SoftSensor, carried_record
 from softsensor.api.switching import candidates_in, shadows_of
@@ -161,4 +162,4 @@ def _unseen(label: str, config: SensorConfig, history: History, label_delay_ms: 
             "compare on a later history, retrain with --hold-back, or try it with `softsensor shadow`"
         )
     rows = history.between(None if seen_ms is None else seen_ms + 1)
-    return SoftSensor(config, model).replay_job(rows, label_delay_ms)
+    return structs.replace(SoftSensor(config, model).replay_job(rows, label_delay_ms), with_effects=False)

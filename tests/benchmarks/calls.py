@@ -38,6 +38,7 @@ def prepare(rows, seed):
     for name, horizons in (("one", ["5min"]), ("three", ["0s", "5min", "10min"])):
         sensor = SoftSensor.commission(earlier, TARGET, inputs=unit.columns[1:], horizons=horizons)
         sensor.save(f"{name}.toml")
+    sensor.replay(history[:500])  # so that no case has to compile
     shutil.copy("three.toml", "running.toml")
     write_records(sensor, history)
 
