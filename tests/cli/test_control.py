@@ -55,15 +55,10 @@ def test_an_order_finds_the_one_daemon_that_runs_its_sensor(start):
     assert json.loads(succeed("control", "status"))["id"] == third.status()["id"]
 
 
-def test_an_export_says_that_the_daemon_has_not_written_its_latest_ticks(start, client, tmp_path):  # noqa: F811
+def test_an_export_reaches_a_running_daemons_latest_tick(start, client, tmp_path):  # noqa: F811
     readings, daemon = plant_readings(20), start("first", "reheat")
-    for some in (readings[:10], readings[10:]):
-        daemon.stop()
-        daemon.start().wait_online()
-        client.send(some)
-        last = format_time(some[-1].time_ms)
-        wait_for(lambda: client.latest("softsensor/reheat/prediction").get("time") == last, "the last tick")  # noqa: B023
-    export = ("export", "--state", daemon.state, "--out")
-    printed = succeed(*export, tmp_path / "a.csv")
-    assert "10 ticks" in printed and f"the daemon is at {last}" in printed
-    assert "Note" not in succeed(*export, tmp_path / "b.csv", "--to", format_time(readings[5].time_ms))
+    client.send(readings)
+    last = format_time(readings[-1].time_ms)
+    wait_for(lambda: client.latest("softsensor/reheat/prediction").get("time") == last, "the last tick")
+    assert "20 ticks" in succeed("export", "--state", daemon.state, "--out", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().splitlines()[-1].startswith(last)
