@@ -26,6 +26,7 @@ from softsensor.model.forecaster import Forecaster
 from softsensor.record import Record
 from softsensor.sensor.sensor import Sensor, finish
 from softsensor.times import MINUTE_MS
+from softsensor.watch.screen import BLOCK_MS
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +115,9 @@ def _exercise(config: SensorConfig) -> None:
     rows = np.random.default_rng(0).normal(size=(_TICKS, len(tags)))
     record = Record.of_readings(tags, config.period, time_ms, rows)
     next(Forecaster(config).tune(record))
-    finish(Sensor(config).vet(record))
+    # With a block at every tick, the watch gets as far as its Gaussian process.
+    slow = config.edited(period=Duration(BLOCK_MS), horizons=(Duration(0),))
+    finish(Sensor(slow).vet(Record.of_readings(tags, BLOCK_MS, BLOCK_MS * np.arange(_TICKS), rows)))
     sensor = Sensor(config)
     for tick_ms, row in zip(time_ms.tolist(), rows.tolist(), strict=True):
         sensor.feed(Readings(tick_ms, dict(zip(tags, row, strict=True))))

@@ -4,27 +4,27 @@ Plant residuals are strongly autocorrelated, so no textbook limit holds. The cha
 that this plant has shown, always from blocks that the reference had yet to learn.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from softsensor.jit import compiled
 from softsensor.state import Flags, Floats
-from softsensor.watch.columns import Columns
+from softsensor.watch.record_array import RecordArray
 
 FAST, SLOW = 0, 1
-# In blocks of ten minutes: two hours, and two days.
-FAST_BLOCKS, SLOW_BLOCKS = 12, 288
+DAY_BLOCKS = 144  # of ten minutes
+FAST_BLOCKS, SLOW_BLOCKS = 12, 2 * DAY_BLOCKS
 # However sparse the readings, one of them is never more than this share of an average.
 _LARGEST_SHARE = 0.25
 # A departure ends at this share of its limit, and is dated from when it was last under the next.
 _DEADBAND, _QUIET = 0.5, 0.2
 # One that has not grown by this share of its limit for three days has settled.
-_GROWTH, _SETTLED_BLOCKS = 0.25, 432
+_GROWTH, _SETTLED_BLOCKS = 0.25, 3 * DAY_BLOCKS
 # One that ends counts as a peak, of at most this many limits.
 _MOST_FORGIVEN = 1.5
 # An allowance that is no longer used shrinks to the level over two weeks.
-_UNUSED_BLOCKS = 2016
+_UNUSED_BLOCKS = 14 * DAY_BLOCKS
 # Half of a peak is forgotten in half a year.
 _KEPT_PER_BLOCK = 0.999973
 
@@ -49,7 +49,7 @@ _FIELDS = [
 STANDING = ("level", "centre", "calibrated", "beyond", "onset_ms", "worst", "calm")
 
 
-class ControlChart(Columns):
+class ControlChart(RecordArray):
     """Every column is indexed by `FAST` or `SLOW`, then by residual. An infinite limit is not in use."""
 
     def __init__(self, count: int) -> None:
@@ -100,6 +100,14 @@ class ControlChart(Columns):
     def reset(self, which: Any = ...) -> None:
         for name in ("level", "centre", "beyond"):
             self[name][which] = 0
+
+
+class Charts(NamedTuple):
+    """One for each kind of `Residuals`."""
+
+    relation: ControlChart
+    twin: ControlChart
+    balance: ControlChart
 
 
 @compiled()

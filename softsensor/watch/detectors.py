@@ -8,9 +8,9 @@ from softsensor.config import SensorConfig
 from softsensor.state import Flags, Floats, State, Stateful
 from softsensor.watch import screen
 from softsensor.watch.chart import FAST, FAST_BLOCKS, ControlChart
-from softsensor.watch.columns import Columns
 from softsensor.watch.drift import DriftMonitor
 from softsensor.watch.isolation import Departure, isolate
+from softsensor.watch.record_array import RecordArray
 from softsensor.watch.reference import Residuals
 
 # A correction is dropped when the levels are this much likelier without it, as a logarithm: about 150 to 1.
@@ -90,7 +90,7 @@ class Detectors(Stateful):
         self.total_departure = float(level) if judge["onset_ms"][FAST, 0] else None
 
     def calibrate_steps(self) -> None:
-        self.steps.calibrate(self.drift.reference.play, self.drift.reference.spread)
+        self.steps.calibrate(self.drift.reference.unexplained, self.drift.reference.spread)
 
     def unverified_change(self) -> float:
         """How much of the target's recent change nothing explains, nor has its level borne out."""
@@ -136,7 +136,7 @@ class Detectors(Stateful):
     def facts(self) -> State:
         tags, lines = self.steps.tags, self.screen.lines
 
-        def by_tag(columns: Columns, names: tuple[str, ...]) -> State:
+        def by_tag(columns: RecordArray, names: tuple[str, ...]) -> State:
             """Of the tags for which the first of these is set."""
             indices = np.flatnonzero(columns[names[0]])
             return {self._tags[index]: {name: columns[name][index].item() for name in names} for index in indices}
@@ -172,8 +172,8 @@ class Detectors(Stateful):
 
     def _verify(self, residuals: Residuals) -> None:
         """The target's level bounds the error that it may have taken on. What that leaves is the slow average's job."""
-        level = np.fmax(abs(residuals.relation[0] * residuals.doubt), abs(residuals.balance[0]))
-        doubt, bound = self._unverified[0], np.nan_to_num(max(level - self.drift.reference.play[0], 0.0))
+        level = np.fmax(abs(residuals.relation[0] * residuals.doubts[0]), abs(residuals.balance[0]))
+        doubt, bound = self._unverified[0], np.nan_to_num(max(level - self.drift.reference.unexplained[0], 0.0))
         doubt -= max(_VERIFIED_SHARE * (doubt - bound), doubt * _FADING_SHARE)
         self._unverified[0] = doubt if doubt > self.steps.tags["deviation"][0] else 0.0
 
@@ -208,16 +208,16 @@ class Detectors(Stateful):
         if index == 0 and self.steps.tags["is_smooth"][0]:
             # The target's level says little at any one moment, but a departure that an alarm stands for is known.
             found = self.departure
-            return found is not None and abs(found.size + jump) < abs(found.size)
+            return found is not None and _undoes(jump, found.size)
         # Other jumps that are on trial may be real, and have this one for their effect.
         values = values + self.steps.tags["jump"]
         values[index] = self.steps.tags["level"][index]
         residuals = drift.reference.residuals(np.tile(drift.reference.filled(values), (2, 1)), values)
         residual = residuals.twin[index]
         if np.isnan(residual):
-            residual = residuals.relation[index] * residuals.doubt
+            residual = residuals.relation[index] * residuals.doubts[index]
         # On new ground or in a trip there is no residual, and any input may do what it never has.
-        return bool(index if np.isnan(residual) else abs(residual + jump) < abs(residual))
+        return bool(index if np.isnan(residual) else _undoes(jump, residual))
 
     def _retest(self, index: int, residuals: Residuals) -> None:
         """An error can grow, fade away, be mended while no readings come, or never have been there."""
@@ -250,3 +250,8 @@ class Detectors(Stateful):
         self.steps.correct(index, 0.0)
         self.refutation[index] = 0.0
         self.drift.start_again(of_target=index == 0)
+
+
+def _undoes(jump: float, departure: float) -> bool:
+    """Most of it, for any new fault makes a departure the other way a little smaller."""
+    return abs(departure + jump) < abs(departure) / 2

@@ -1,5 +1,6 @@
 """Slow movement away from the baseline: residuals go to control charts, and those decide what the reference learns."""
 
+import math
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -7,44 +8,23 @@ import numpy as np
 
 from softsensor.config import SensorConfig
 from softsensor.state import Floats, State, Stateful
-from softsensor.watch.changes import LONG_BEAT_MS, ChangeModel
-from softsensor.watch.chart import FAST, SLOW, STANDING, ControlChart
+from softsensor.watch.chart import DAY_BLOCKS, FAST, SLOW, STANDING, Charts, ControlChart
+from softsensor.watch.innovations import LONG_BEAT_MS, InnovationModel
+from softsensor.watch.limits import BASELINE_BLOCKS, control_limits
 from softsensor.watch.reference import Reference, Residuals
 
-_DAY_BLOCKS = 144
-# The baseline is the history that the sensor is commissioned on, and at least a month of running.
-BASELINE_BLOCKS = 30 * _DAY_BLOCKS
 # A block is learned one or two turns after it came, so that a drift shows first. A turn is this share of the
 # baseline's age, from three hours to half a week.
 _TURN_SHARE, _SHORTEST_TURN, _LONGEST_TURN = 0.2, 18, 504
 # The usual spacing of the target's readings follows the last eight.
 _SPACING_SHARE = 1 / 8
 # Blocks wait for late readings as long as the model does, up to this many.
-_MOST_WAITING = 4 * _DAY_BLOCKS
+_MOST_WAITING = 4 * DAY_BLOCKS
 # After a re-baseline, the old relations weigh no more than a week.
-_CARRIED_BLOCKS = 7 * _DAY_BLOCKS
+_CARRIED_BLOCKS = 7 * DAY_BLOCKS
 
-# Until the baseline is this old, only the target's and its twins' fast averages are judged.
-_MATURE_BLOCKS = 3 * _DAY_BLOCKS
-
-# A fast limit is so many standard deviations of its average: more for the balance, which coal and soot swing for hours,
-# and most where an instrument gets the blame.
-_RELATION_DEVIATIONS, _BALANCE_DEVIATIONS, _INSTRUMENT_DEVIATIONS = 2.8, 4.5, 6.0
-# It also clears the largest distance that the plant has shown. The longer the tail, the further out lies the next
-# record: the margin is the square of that distance in so many deviations, up to a bound.
-_LONG_TAIL, _LARGEST_MARGIN = 7.0, 1.7
-# A disturbance that lasts a shift keeps 0.42 of its deviation from the fast average to the slow one. The balance's slow
-# limit is twice that, or so many of its own deviations if the plant wanders more.
-_BALANCE_SLOW_SHARE, _SLOW_DEVIATIONS = 0.88, 1.5
-# A few quiet days would give a limit that no boiler keeps, so it is at least this share of the target's spread.
-_SMALLEST_DEPARTURE = 0.45
-# A baseline of this age is itself as uncertain as the slow average, counting that of its deviations.
-_YOUTH_BLOCKS = 4 * _DAY_BLOCKS
-# Where no controller hides a drift, the seasons bend a relation by up to this share of its fast limit.
-_RELATION_SLOW_SHARE = 0.6
-# An input is judged only if the others explain all but this share of its spread. No instrument is blamed for less
-# than the next share.
-_PINNED, _SMALLEST_DRIFT = 0.12, 0.3
+# A block pulls a calm average by at most this many deviations, or one brief upset would set the limit for months.
+_HUBER_DEVIATIONS = 3.0
 # A departure that settles within this many limits is the plant's own wander, and is allowed for.
 _TOLERATED_LIMITS = 2.0
 
@@ -69,20 +49,13 @@ LEARNS = {
 }
 
 
-class Charts(NamedTuple):
-    """One for each kind of `Residuals`."""
-
-    relation: ControlChart
-    twin: ControlChart
-    balance: ControlChart
-
-
 class DriftMonitor(Stateful):
     STATE = (
         "reference",
         "relation",
         "twin",
         "balance",
+        "is_vouched",
         "turn",
         "spacing",
         "unlabelled",
@@ -92,14 +65,15 @@ class DriftMonitor(Stateful):
     )
     RESIZABLE = ("waiting_ms", "waiting")
 
-    def __init__(self, config: SensorConfig, block_ms: int, changes: ChangeModel) -> None:
+    def __init__(self, config: SensorConfig, block_ms: int, innovations: InnovationModel) -> None:
         self._tags = config.all_tags
         self._configured = np.array([config.alarms.drift_limit.get(tag, np.nan) for tag in self._tags])
-        self._changes = changes
+        self._innovations = innovations
         self._has_balance = config.period <= LONG_BEAT_MS
         self.reference = Reference(config)
         self.charts = Charts(ControlChart(len(self._tags)), ControlChart(len(self._tags)), ControlChart(1))
         self.relation, self.twin, self.balance = self.charts
+        self.is_vouched = False  # whether the baseline is a history that the sensor was commissioned on
         self.turn = 0.0  # blocks of the present one
         self.spacing = 1.0  # the usual number of blocks from one target reading to the next
         self.unlabelled = 0
@@ -154,7 +128,7 @@ class DriftMonitor(Stateful):
 
     def finish_commissioning(self) -> None:
         self._turn_over(to_baseline=True)
-        self.is_commissioning = False
+        self.is_commissioning, self.is_vouched = False, True
         self._turn_over(to_baseline=True)
         # The averages were counted from an earlier baseline.
         for chart in self.charts:
@@ -166,7 +140,7 @@ class DriftMonitor(Stateful):
         self.start_again(of_target=True)
         for chart in self.charts:
             chart.reset()
-        self.turn = 0.0
+        self.turn, self.is_vouched = 0.0, False
         self.calibrate()
 
     def start_again(self, of_target: bool) -> None:
@@ -180,7 +154,8 @@ class DriftMonitor(Stateful):
 
     def calibrate(self) -> None:
         """A departure keeps the limit that it has passed."""
-        for chart, limit in zip(self.charts, self._limits(), strict=True):
+        limits = control_limits(self.charts, self.reference, self.age, self.is_vouched)
+        for chart, limit in zip(self.charts, limits, strict=True):
             np.copyto(chart["calibrated"], limit, where=~chart["beyond"])
         self.apply_settings()
 
@@ -204,12 +179,17 @@ class DriftMonitor(Stateful):
             is_notable[0] = chart["onset_ms"][FAST, 0]
             for index in np.flatnonzero(is_notable):
                 lines[self._tags[index]] = {field: chart[field][:, index].tolist() for field in STANDING}
-        return {"means": means, "blocks": float(reference.baseline_blocks), "charts": charts}
+        return {
+            "means": means,
+            "blocks": float(reference.baseline_blocks),
+            "vouched": self.is_vouched,
+            "charts": charts,
+        }
 
     def restore_facts(self, facts: State) -> None:
         if self._tags[0] in facts["means"]:
             self.reference.baseline = np.array([facts["means"].get(tag, np.nan) for tag in self._tags])
-            self.reference.baseline_blocks = facts["blocks"]
+            self.reference.baseline_blocks, self.is_vouched = facts["blocks"], facts.get("vouched", False)
             self.reference.fit()
         for name, chart in zip(Charts._fields, self.charts, strict=True):
             for index, tag in enumerate(self._tags[: chart.records.shape[1]]):
@@ -230,12 +210,11 @@ class DriftMonitor(Stateful):
             # A laboratory value stands for the time since the last one, but a reading after an outage does not.
             self.spacing += (min(max(self.unlabelled, 1), 2 * self.spacing) - self.spacing) * _SPACING_SHARE
             self.unlabelled = 0
-        if self.age < _DAY_BLOCKS:  # the lasting effects are still rough
+        if self.age < DAY_BLOCKS:  # the lasting effects are still rough
             residuals.balance[:] = np.nan
-        relation = residuals.relation
-        if is_corrected and self.judge is self.balance:
-            # Controls that act on the wrong reading do move the steam from its usual relation.
-            relation = np.append(np.nan, relation[1:])
+        relation = residuals.relation.copy()
+        # Controls that act on a wrong reading do move the steam from its usual relation, so that then says nothing.
+        relation[0] = 0.0 if is_corrected and self.judge is self.balance else self._robust_relation(residuals)
         # Early residuals come from rough relations, so they weigh less.
         weight = learns.baseline * min(self.reference.blocks, BASELINE_BLOCKS)
         had_departed, self.departed = self.departed, False
@@ -244,50 +223,30 @@ class DriftMonitor(Stateful):
         if had_departed and not self.departed:
             self.calibrate()
         if learns.relations and is_labelled:
-            self.reference.note(block, means, residuals)
+            length = min(max(_TURN_SHARE * self.age, _SHORTEST_TURN), _LONGEST_TURN)
+            self.reference.note(block, means, int(length / self.spacing))
             self.turn += self.spacing
-            if self.turn >= min(max(_TURN_SHARE * self.age, _SHORTEST_TURN), _LONGEST_TURN):
+            if self.turn >= length:
                 self._turn_over(learns.baseline)
         return residuals
 
+    def _robust_relation(self, residuals: Residuals) -> float:
+        """The target's, as far as its balance has moved too: from the baseline, or from where it lately stood.
+
+        A fault shows in both. A damper in manual or at its stop shows only in the relation, learned under control.
+        """
+        relation, balance = float(residuals.relation[0]), float(residuals.balance[0])
+        if not math.isnan(relation + balance):
+            moves = (0.0, balance, balance - self.balance["level"][SLOW, 0])
+            relation = min(max(relation, min(moves)), max(moves))
+        if math.isnan(relation) or self.relation["beyond"][FAST, 0]:
+            return relation
+        level, reach = self.relation["level"][FAST, 0], _HUBER_DEVIATIONS * self.reference.unexplained[0]
+        return float(min(max(relation, level - reach), level + reach))
+
     def _turn_over(self, to_baseline: bool) -> None:
-        self.reference.turn_over(to_baseline)
+        self.reference.turn_over(to_baseline, self._innovations.gains() if self._has_balance else None)
         for chart in self.charts:
             chart.turn_over(round(self.turn))
         self.turn = 0.0
-        gains = self._changes.gains() if self._has_balance else None
-        self.reference.gains[:] = np.nan if gains is None else gains
-        self.reference.fit()
         self.calibrate()
-
-    def _limits(self) -> tuple[Floats, Floats, Floats]:
-        """For each chart, by speed and residual."""
-        spread, play, age = self.reference.spread, self.reference.play, max(self.age, 1.0)
-        relation, twin = (np.tile(_fast_limit(chart, _INSTRUMENT_DEVIATIONS), (2, 1)) for chart in self.charts[:2])
-        is_pinned = (play < _PINNED * spread) & (relation[FAST] < spread)
-        relation = np.where(is_pinned, np.maximum(relation, _SMALLEST_DRIFT * spread), np.inf)
-        twin[FAST], twin[SLOW] = np.maximum(twin[FAST], _SMALLEST_DRIFT * spread), np.inf
-        # A few quiet hours prove little: averaging is taken to leave at least half of a block's own deviation.
-        least_fast = _RELATION_DEVIATIONS * play[0] / 2
-        relation[:, 0] = max(_fast_limit(self.relation, _RELATION_DEVIATIONS)[0], least_fast) * np.array(
-            [1, _RELATION_SLOW_SHARE]
-        )
-        # A month holds few independent slow averages, so the many fast ones tell better how large they may be.
-        fast, slow = self.balance.deviation
-        youth = np.sqrt(1 + _YOUTH_BLOCKS / age)
-        least = youth * np.maximum(_BALANCE_SLOW_SHARE * fast, _SMALLEST_DEPARTURE * spread[0])
-        slow_limit = np.maximum(least, _SLOW_DEVIATIONS * slow)
-        balance = np.stack([_fast_limit(self.balance, _BALANCE_DEVIATIONS), slow_limit])
-        if age < _MATURE_BLOCKS:
-            relation[:, 1:] = relation[SLOW] = balance[:] = np.inf
-        if age < _DAY_BLOCKS:
-            relation[:] = twin[:] = np.inf
-        return relation, twin, balance
-
-
-def _fast_limit(chart: ControlChart, deviations: float) -> Floats:
-    deviation, peak = chart.deviation[FAST], chart.peak[FAST]
-    limit: Floats = np.maximum(
-        deviations * deviation, peak * np.minimum(1 + (peak / deviation / _LONG_TAIL) ** 2, _LARGEST_MARGIN)
-    )
-    return limit

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from softsensor.jit import compiled
-from softsensor.watch.columns import Columns
+from softsensor.watch.record_array import RecordArray
 
 # Distances beyond the known range, as shares of its width. The gap between the two is the deadband.
 UNFAMILIAR, FAMILIAR = 0.5, 0.25
@@ -35,8 +35,8 @@ _FIELDS = [
 ]
 
 
-def envelope(count: int) -> Columns:
-    return Columns(_FIELDS, count, low=np.nan, high=np.nan, latest=np.nan)
+def envelope(count: int) -> RecordArray:
+    return RecordArray(_FIELDS, count, low=np.nan, high=np.nan, latest=np.nan)
 
 
 @compiled()

@@ -7,7 +7,7 @@ import numpy as np
 from softsensor.config import SensorConfig
 from softsensor.jit import compiled
 from softsensor.times import MINUTE_MS
-from softsensor.watch.columns import Columns
+from softsensor.watch.record_array import RecordArray
 
 # A tag that changes at every reading is frozen after this many times its longest flat spell. A target that
 # changes at every tenth, as under deadband compression, has far longer spells to come and gets ten times as long.
@@ -31,8 +31,8 @@ _FIELDS = [
 ]
 
 
-def flat_lines(count: int) -> Columns:
-    return Columns(_FIELDS, count, value=np.nan)
+def flat_lines(count: int) -> RecordArray:
+    return RecordArray(_FIELDS, count, value=np.nan)
 
 
 def allowed_repeats(config: SensorConfig, beat_ms: int) -> tuple[Any, int]:

@@ -41,11 +41,11 @@ def isolate(drift: DriftMonitor) -> Departure | None:
 
 
 def _among_inputs(drift: DriftMonitor) -> int | None:
-    """In units of its own play, the residual of the tag that moved is the largest. Other quarrels are the plant's."""
+    """The tag that moved has the largest standardised residual. Other quarrels are the plant's."""
     chart, reference = drift.relation, drift.reference
     if not chart.beyond[1:].any():
         return None
-    evidence = np.abs(chart["level"][FAST]) / np.where(reference.play > 0, reference.play, np.inf)
+    evidence = np.abs(chart["level"][FAST]) / np.where(reference.unexplained > 0, reference.unexplained, np.inf)
     evidence[[0, *(index for index, twins in enumerate(reference.twins) if twins)]] = 0.0
     first, second = np.argsort(-evidence, kind="stable")[:2].tolist()
     is_clear = evidence[first] > _CLEAR_LEAD * evidence[second]

@@ -1,5 +1,7 @@
 """What each tag should read, given the others: relations between levels, learned late and anchored to a baseline.
 
+They are ridge regressions, and the target's is completed by a Gaussian process with the model's kernel.
+
 The relations go on learning, so that they come to know every season. But a residual is always counted from the
 baseline, which is each tag's mean over the first weeks, so no amount of learning takes a drift away.
 """
@@ -12,21 +14,22 @@ from softsensor.config import SensorConfig
 from softsensor.jit import compiled
 from softsensor.state import Flags, Floats, State, Stateful
 from softsensor.watch.chart import LEARNED, RECENT, VETTING
+from softsensor.watch.gaussian_process import GaussianProcess
 from softsensor.watch.regression import precision, residual_weights
 from softsensor.watch.roles import are_twins, causes_of, twins_of
 
 # The target is explained loosely, and by many tags; an input is of interest only where others pin it down.
 _TARGET_RIDGE, _INPUT_RIDGE = 0.05, 1e-3
 FEWEST_BLOCKS = 36
-# The target also answers to the recent past: an average that gives this share to the newest block.
+# The target also answers to the recent past, an average that gives this share to the newest block.
 _LAG_SHARE = 0.3
 # In the balance that past has this weight, which delays the inputs by the five minutes that steam takes to follow.
 _BALANCE_LAG = 0.2
-# The doubt begins at this many times the usual squared distance from the centre of the learned operation.
+# Doubt begins at this many times the usual squared distance from the centre of the learned operation.
 _USUAL_DISTANCES = 2.0
-# It also follows the size that residuals have had at such operation, which is a noisy thing to fit.
-_ROUGHNESS_RIDGE = 0.3
-# Where the distance alone gives this doubt, as on new ground or in a trip, the relations say nothing.
+# The target's also follows the predictive deviation, which for any new block is about this much above a learned one's.
+_USUAL_DOUBT = 1.22
+# At this doubt, as on new ground or in a trip, a relation says nothing.
 _MOST_DOUBT = 2.5
 # A tag this many standard deviations out has no relation to speak of. If it is alone, the others can do without it.
 _OUTLYING = 4.0
@@ -40,11 +43,11 @@ class Residuals(NamedTuple):
     # The target against the lasting effects of the inputs. A controller hides a drifting thermocouple from the
     # relation, because the reading stays at its set point while the actuators move.
     balance: Floats
-    doubt: float  # 1 within the operation that has been learned; the relations have been divided by it
+    doubts: Floats  # 1 within the operation that has been learned; each relation has been divided by its own
 
 
 class Reference(Stateful):
-    STATE = ("origin", "lagged", "moments", "known", "errors", "gains", "baseline", "baseline_blocks")
+    STATE = ("origin", "lagged", "moments", "known", "process", "gains", "baseline", "baseline_blocks")
     SYMMETRIC = ("moments",)
 
     def __init__(self, config: SensorConfig) -> None:
@@ -52,11 +55,10 @@ class Reference(Stateful):
         self._configured_twins, self._causes = twins_of(config), causes_of(config)
         self.origin = np.full(count, np.nan)  # each tag's first value, which keeps the sums small
         self.lagged = np.full(count, np.nan)
-        # By stage, the sums of products of 1, the blocks' means and their lagged means; and the blocks with each tag.
-        self.moments = np.zeros((3, 1 + 2 * count, 1 + 2 * count))
+        # By stage, the sums of products of 1 and the blocks' means; and the blocks with each tag.
+        self.moments = np.zeros((3, 1 + count, 1 + count))
         self.known = np.zeros((3, count))
-        # The first row of those sums over the blocks with a residual of the target: plain, and weighted by its size.
-        self.errors = np.zeros((3, 2, 1 + 2 * count))
+        self.process = GaussianProcess(count)
         self.gains = np.full(count, np.nan)
         self.baseline = np.full(count, np.nan)
         self.baseline_blocks = 0.0
@@ -96,38 +98,44 @@ class Reference(Stateful):
             familiar = np.where(outlying, self.filled(np.where(outlying, np.nan, means)), block)
         else:
             familiar = block
-        every, doubt = _residuals(
-            self._weights, self._whitener, self._roughness, block, familiar, self.baseline, self._mean, is_usable
-        )
-        return Residuals(every[:count], every[count:-1], every[-1:], doubt)
+        curvature, doubt = self.process.predict(familiar) if is_usable[0] else (0.0, 1.0)
+        doubts = np.full(count, _distance(self._whitener, familiar, self._mean))
+        doubts[0] = max(doubts[0], doubt / _USUAL_DOUBT)
+        every = _residuals(self._weights, block, familiar, self.baseline, is_usable, curvature, doubts)
+        return Residuals(every[:count], every[count:-1], every[-1:], doubts)
 
-    def note(self, block: Floats, means: Floats, residuals: Residuals) -> None:
+    def note(self, block: Floats, means: Floats, blocks_a_turn: int) -> None:
         """Keep a block for learning."""
-        error = abs(residuals.relation[0] * residuals.doubt)
-        _add(self.moments[RECENT], self.known[RECENT], self.errors[RECENT], self.origin, block, means, error)
+        _add(self.moments[RECENT], self.known[RECENT], self.origin, block[0], means)
+        self.process.note(block, blocks_a_turn)
 
-    def turn_over(self, to_baseline: bool) -> None:
+    def turn_over(self, to_baseline: bool, gains: Floats | None) -> None:
         """Learn the blocks that have been vetted, and begin to vet the recent ones."""
         vetted = self.moments[VETTING]
         if to_baseline and vetted[0, 0]:
             mean = self.origin + vetted[0, 1 : 1 + self._count] / vetted[0, 0]
             if not self.baseline_blocks:
                 self.baseline = np.where(self.known[VETTING] > 0, mean, np.nan)
-                self._move_learned(np.tile(np.nan_to_num(mean - self._mean), 2))
+                self._move_learned(np.nan_to_num(mean - self._mean))
             self.baseline_blocks += vetted[0, 0]
             self.baseline += (mean - self.baseline) * vetted[0, 0] / self.baseline_blocks
-        for stages in (self.moments, self.known, self.errors):
+        for stages in (self.moments, self.known):
             stages[LEARNED] += stages[VETTING]
             stages[VETTING], stages[RECENT] = stages[RECENT], 0.0
+        self.gains[:] = np.nan if gains is None else gains
+        self.fit()
+        self.process.turn_over(to_baseline)
 
     def discard_unvetted(self) -> None:
-        self.moments[:LEARNED] = self.known[:LEARNED] = self.errors[:LEARNED] = 0.0
+        self.moments[:LEARNED] = self.known[:LEARNED] = 0.0
+        self.process.discard_unvetted()
 
     def rebaseline(self, most_blocks: float) -> None:
         """Keep the relations, at no more weight than so many blocks, but take the levels from the blocks to come."""
         self.discard_unvetted()
         self.moments *= min(1.0, most_blocks / max(self.blocks, 1))
         self.baseline_blocks = 0.0
+        self.process.forget_rows()
         self.fit()
 
     def fit(self) -> None:
@@ -135,17 +143,17 @@ class Reference(Stateful):
         self.is_ready = self.blocks >= FEWEST_BLOCKS
         mean = moments[0, 1:] / blocks
         covariance = moments[1:, 1:] / blocks - np.outer(mean, mean)
-        variance = np.diag(covariance)[:count]
-        self._is_live = (self.known[LEARNED] >= FEWEST_BLOCKS) & (variance > 1e-12 * (1 + mean[:count] ** 2))
+        variance = np.diag(covariance)
+        self._is_live = (self.known[LEARNED] >= FEWEST_BLOCKS) & (variance > 1e-12 * (1 + mean**2))
         self._is_judged = self._is_live & (self.baseline_blocks > 0)
-        covariance *= np.outer(*2 * [np.tile(self._is_live, 2)])
-        self._mean = np.where(self.known[LEARNED] > 0, self.origin + mean[:count], np.nan)
-        self.spread = np.sqrt(np.diag(covariance)[:count])
+        covariance *= np.outer(self._is_live, self._is_live)
+        self._mean = np.where(self.known[LEARNED] > 0, self.origin + mean, np.nan)
+        self.spread = np.sqrt(np.diag(covariance))
         self.twins = self._find_twins(covariance)
 
         # Few blocks for many tags call for a stiffer fit.
         caution = 0.1 * (count / blocks) ** 2
-        self._inverse = precision(covariance[:count, :count], _INPUT_RIDGE + caution)
+        self._inverse = precision(covariance, _INPUT_RIDGE + caution)
         self._weights = np.zeros((2 * count + 1, 2 * count))
         self._weights[count:-1] = np.nan
         for index, twins in enumerate(self.twins):
@@ -157,8 +165,11 @@ class Reference(Stateful):
                 self._weights[count + index, twins] = -1 / len(twins)
         self._fit_target(covariance, _TARGET_RIDGE + caution)
         # The standard deviation of what each tag's relation leaves unexplained.
-        self.play = np.sqrt(np.abs(np.sum(self._weights[:count] @ covariance * self._weights[:count], axis=1)))
+        lines = self._weights[:count, :count]
+        self.unexplained = np.sqrt(np.abs(np.sum(lines @ covariance * lines, axis=1)))
         self._weights[-1] = np.eye(1, 2 * count) - np.kron([1 - _BALANCE_LAG, _BALANCE_LAG], self.gains * self._is_live)
+        balance = np.eye(1, count)[0] - self.gains * self._is_live
+        self.balance_spread = float(np.sqrt(np.abs(np.nan_to_num(balance @ covariance @ balance))))
         # A tag that has joined since gets the baseline that the others imply.
         self.baseline = self.filled(self.baseline)
 
@@ -166,20 +177,15 @@ class Reference(Stateful):
         is_regressor = self._is_live.copy()
         is_regressor[[0, *self.twins[0]]] = False
         self._reach = np.where(is_regressor, _OUTLYING * self.spread, np.inf)
-        columns = np.flatnonzero(np.tile(is_regressor, 2))
+        columns = np.flatnonzero(is_regressor)
         among = covariance[np.ix_(columns, columns)]
         inverse = precision(among, ridge)
-        self._weights[0] = np.eye(1, len(covariance))
+        self._weights[0] = np.eye(1, 2 * self._count)
         self._weights[0, columns] = -inverse @ covariance[columns, 0]
-        # The residual's size is regressed likewise: it is larger where an actuator saturates, or the load is low.
-        plain, weighted = self.errors[LEARNED]
-        self._roughness = np.zeros(len(covariance))
-        if plain[0] >= FEWEST_BLOCKS and weighted[0]:
-            self._roughness[columns] = (
-                precision(among, ridge + _ROUGHNESS_RIDGE) @ (weighted / weighted[0] - plain / plain[0])[1 + columns]
-            )
+        inverse_scale = np.divide(1, self.spread, out=np.zeros(self._count), where=is_regressor)
+        self.process.set_scaling(self._mean, inverse_scale, self._weights[0, : self._count])
         # Hotelling's T squared over its usual size is the squared length of the whitened block.
-        self._whitener = np.zeros((len(columns), len(covariance)))
+        self._whitener = np.zeros((len(columns), 2 * self._count))
         usual = _USUAL_DISTANCES * max(np.sum(inverse * among), 1.0)
         self._whitener[:, columns] = np.linalg.cholesky((inverse + inverse.T) / (2 * usual)).T
 
@@ -212,21 +218,15 @@ def _lag(block: Floats, lagged: Floats) -> None:
 
 
 @compiled()
-def _add(
-    moments: Floats, known: Floats, errors: Floats, origin: Floats, block: Floats, means: Floats, error: float
-) -> None:
-    count, row = len(origin), np.ones(len(moments))
-    for tag in range(count):
-        known[tag] += not np.isnan(means[tag])
+def _add(moments: Floats, known: Floats, origin: Floats, filled: Floats, means: Floats) -> None:
+    row = np.ones(len(moments))
+    for tag, mean in enumerate(means):
+        known[tag] += not np.isnan(mean)
         if np.isnan(origin[tag]):
-            origin[tag] = means[tag]
-        for layer in range(2):
-            value = block[layer, tag] - origin[tag]
-            row[1 + layer * count + tag] = 0.0 if np.isnan(value) else value
+            origin[tag] = mean
+        value = filled[tag] - origin[tag]
+        row[1 + tag] = 0.0 if np.isnan(value) else value
     for i in range(len(row)):
-        if not np.isnan(error):
-            errors[0, i] += row[i]
-            errors[1, i] += row[i] * error
         for j in range(len(row)):
             moments[i, j] += row[i] * row[j]
 
@@ -242,23 +242,27 @@ def _product(weights: Floats, block: Floats, point: Floats) -> float:
 
 
 @compiled()
+def _distance(whitener: Floats, block: Floats, mean: Floats) -> float:
+    squared = 0.0
+    for row in whitener:
+        squared += _product(row, block, mean) ** 2
+    return float(np.sqrt(max(squared, 1.0)))
+
+
+@compiled()
 def _residuals(
     weights: Floats,
-    whitener: Floats,
-    roughness: Floats,
     block: Floats,
     familiar: Floats,
     baseline: Floats,
-    mean: Floats,
     is_usable: Flags,
-) -> tuple[Floats, float]:
-    distance, count = 0.0, len(mean)
-    for row in whitener:
-        distance += _product(row, familiar, mean) ** 2
-    residuals, doubt = np.full(len(weights), np.nan), np.sqrt(max(distance, 1.0))
-    is_far, doubt = doubt >= _MOST_DOUBT, max(doubt, 1 + _product(roughness, familiar, mean))
+    curvature: float,
+    doubts: Floats,
+) -> Floats:
+    residuals, count = np.full(len(weights), np.nan), len(baseline)
     for line, row in enumerate(weights):
-        is_twin = count <= line < 2 * count  # they agree wherever the plant is
-        if is_usable[line % count] and not np.isnan(row[0]) and (is_twin or not is_far):
-            residuals[line] = _product(row, block if line else familiar, baseline) / (doubt if line < count else 1.0)
-    return residuals, doubt
+        tag, is_twin = line % count, count <= line < 2 * count  # twins agree wherever the plant is
+        if is_usable[tag] and not np.isnan(row[0]) and (is_twin or doubts[tag] < _MOST_DOUBT):
+            residual = _product(row, block, baseline) if line else _product(row, familiar, baseline) - curvature
+            residuals[line] = residual / doubts[tag] if line < count else residual
+    return residuals

@@ -13,7 +13,7 @@ from softsensor.jit import compiled
 from softsensor.state import Flags, Floats, Stateful
 from softsensor.times import DAY_MS, MINUTE_MS
 from softsensor.watch import envelope, flatline, steps
-from softsensor.watch.columns import Columns
+from softsensor.watch.record_array import RecordArray
 from softsensor.watch.roles import causes_of
 
 # Levels are compared as means over blocks this long, or of one tick if that is longer.
@@ -63,7 +63,7 @@ class Screen(Stateful):
         self.block_ms = self._beats_a_block * self.beat_ms
         self._beats_a_day = max(DAY_MS // self.beat_ms, _FEWEST_BEATS_A_DAY)
         allowed, fewest = flatline.allowed_repeats(config, self.beat_ms)
-        self._settings = Columns(
+        self._settings = RecordArray(
             _SETTINGS,
             count,
             allowed_repeats=allowed,
@@ -78,7 +78,7 @@ class Screen(Stateful):
         self.lines = flatline.flat_lines(count)
         self.envelope = envelope.envelope(count)
         self.steps = steps.StepDetector(config, self.beat_ms)
-        self.tags = Columns(_TAG_FIELDS, count, pending=np.nan)
+        self.tags = RecordArray(_TAG_FIELDS, count, pending=np.nan)
         self.last_beat_ms = 0
         self.block_beats = 0
 

@@ -1,6 +1,6 @@
 """Steps: one tag jumps, the rest of the plant does not, and the jump stays.
 
-Each reading is compared with what the change model expected over the beats that have really passed, so a gap widens
+Each reading is compared with what the innovation model expected over the beats that have really passed, so a gap widens
 the test and never switches it off. A jump goes on trial, and is taken off the readings meanwhile.
 """
 
@@ -12,8 +12,15 @@ from softsensor.config import SensorConfig
 from softsensor.jit import compiled
 from softsensor.state import Floats, State, Stateful
 from softsensor.times import MINUTE_MS
-from softsensor.watch.changes import KEPT_PER_BATCH, LONG_BEAT_MS, SHORT_BEAT_MS, ChangeModel, discount, innovate
-from softsensor.watch.columns import Columns
+from softsensor.watch.innovations import (
+    KEPT_PER_BATCH,
+    LONG_BEAT_MS,
+    SHORT_BEAT_MS,
+    InnovationModel,
+    discount,
+    innovate,
+)
+from softsensor.watch.record_array import RecordArray
 from softsensor.watch.roles import causes_of, twins_of
 
 # A target is smooth if its usual innovation is under this share of its spread.
@@ -23,11 +30,11 @@ _SMOOTH_TRIAL, _OTHER_TRIAL = 3, 10
 # A plant's innovations have long tails: its largest in a month are about this many standard deviations.
 _DEVIATIONS = 7.5
 # Any other tag's jump must also pass its largest so far by a margin, and twice what the others leave unexplained of it.
-_PEAK_MARGIN, _PLAYS = 1.25, 2.0
+_PEAK_MARGIN, _RESIDUALS = 1.25, 2.0
 # Within a beat of many minutes an input can really move by all that the others leave open, so it takes far more.
-_SLOW_BEAT_PLAYS = 8.0
+_SLOW_BEAT_RESIDUALS = 8.0
 # A step of a smooth target matters from this share of that.
-_SMOOTH_PLAYS = 0.6
+_SMOOTH_RESIDUALS = 0.6
 # A young watch has not seen the rarer moves: after so many batches, limits are still twice their final size.
 _STEAM_YOUTH, _OTHER_YOUTH = 4, 24
 _FEWEST_MOVES = 60
@@ -89,8 +96,8 @@ class StepDetector(Stateful):
         self._beat_ms = beat_ms
         self._configured = np.array([config.alarms.step_limit.get(tag, np.nan) for tag in config.all_tags])
         self._is_steam = np.isin(np.arange(count), [0, *twins_of(config)[0]]) & (beat_ms <= SHORT_BEAT_MS)
-        self.model = ChangeModel(count, causes_of(config), instant=beat_ms > SHORT_BEAT_MS)
-        self.tags = Columns(
+        self.model = InnovationModel(count, causes_of(config), instant=beat_ms > SHORT_BEAT_MS)
+        self.tags = RecordArray(
             _FIELDS, count, level=np.nan, slack=1, power=1, deviation=np.inf, calibrated=np.inf, limit=np.inf
         )
 
@@ -106,7 +113,7 @@ class StepDetector(Stateful):
         self.tags["moves"][:] *= kept
         self.tags["peak"][:] *= KEPT_PER_BATCH * (batches > _WARM_UP_BATCHES)
 
-    def calibrate(self, play: Floats, spread: Floats) -> None:
+    def calibrate(self, unexplained: Floats, spread: Floats) -> None:
         """Of each tag's level, the standard deviation given the others, and alone; zero if unknown."""
         tags = self.tags
         is_known = (tags["moves"] >= _FEWEST_MOVES) & (tags["squares"] > 0)
@@ -114,10 +121,10 @@ class StepDetector(Stateful):
         is_smooth = self._is_steam & ((spread == 0) | (deviation < _SMOOTH * spread))
         youth = 1 + np.where(self._is_steam, _STEAM_YOUTH, _OTHER_YOUTH) / max(self.model.batches, 1)
         # The largest innovations are mostly spikes, which a trial weeds out anyway, so they count only so far.
-        peak = np.minimum(youth * _PEAK_MARGIN * tags["peak"], np.where(spread > 0, _PLAYS * spread, np.inf))
-        floor = np.where(is_smooth, _SMOOTH_PLAYS * play, np.maximum(peak, _PLAYS * play))
+        peak = np.minimum(youth * _PEAK_MARGIN * tags["peak"], np.where(spread > 0, _RESIDUALS * spread, np.inf))
+        floor = np.where(is_smooth, _SMOOTH_RESIDUALS * unexplained, np.maximum(peak, _RESIDUALS * unexplained))
         if self._beat_ms > SHORT_BEAT_MS:
-            floor[1:] = np.maximum(floor, _SLOW_BEAT_PLAYS * play)[1:]
+            floor[1:] = np.maximum(floor, _SLOW_BEAT_RESIDUALS * unexplained)[1:]
         limit = np.maximum(np.maximum(youth * _DEVIATIONS * deviation, floor), _PEAK_MARGIN * tags["habit"])
         tags["calibrated"][:] = np.inf if self._beat_ms > LONG_BEAT_MS else limit
         tags["deviation"][:], tags["spread"][:], tags["is_smooth"][:] = deviation, spread, is_smooth
@@ -228,7 +235,9 @@ def _judge(
     for index, tag in enumerate(tags):
         surprise = innovations[index] + changes[index] - row[0, index]
         is_ordinary &= not tag.jump
-        if tag.jump and not np.isnan(surprise) and _hear(tag, surprise):
+        # A jump that took two beats may be the start of a swing, whose rest would be predicted and so go unheard.
+        heard = changes[index] if tag.restarts and not tag.is_smooth else surprise
+        if tag.jump and not np.isnan(surprise) and _hear(tag, heard):
             discount(row, weights, innovations, index)
             changes[index] = row[0, index]
     for index in range(len(tags)):
@@ -324,7 +333,8 @@ def _suspect(tags: Any, row: Floats, changes: Floats, surprises: Floats, time_ms
         if not ((is_past and not (index and is_answer)) or _is_way_back(tag, surprise)):
             continue
         # A tag that stood still or kept its course is no suspect, however much it should have turned.
-        turn = max(change / surprise, (change - row[1, index]) / surprise)
+        turn = (change - row[1, index]) / surprise
+        turn = turn if tag.is_smooth else max(turn, change / surprise)  # a noisy tag has no course to keep
         if change == 0 or (turn < 0.5 and not tag.unread):
             continue
         if index == 0 and tag.is_smooth:
@@ -337,7 +347,7 @@ def _suspect(tags: Any, row: Floats, changes: Floats, surprises: Floats, time_ms
 
 @compiled()
 def _is_alone(tags: Any, weights: Floats, surprises: Floats, suspect: int) -> bool:
-    """Whether the other tags are as expected, with or without the suspect's jump."""
+    """Whether the other tags are as expected. One that follows an input's jump, as usual, bears it out."""
     judged = surprised = 0
     usual = min(tags[suspect].deviation, tags[suspect].limit)
     jump = abs(surprises[suspect]) / usual
@@ -349,8 +359,9 @@ def _is_alone(tags: Any, weights: Floats, surprises: Floats, suspect: int) -> bo
             weight = weights[suspect, index]
             # The jump's own size is only known to within the suspect's deviation.
             without = (surprises[index] - weight * surprises[suspect]) / np.hypot(tag.deviation, weight * usual)
-            surprise = min(abs(surprises[index]) / tag.deviation, abs(without)) / tag.slack
-            if surprise > 2 * jump:
+            given, without = abs(surprises[index]) / tag.deviation / tag.slack, abs(without) / tag.slack
+            surprise, has_followed = min(given, without), suspect > 0 and without > max(_SURPRISE, 2 * given)
+            if has_followed or surprise > 2 * jump:
                 return False
             judged += 1
             surprised += surprise > deviations

@@ -48,7 +48,7 @@ class Verdict(NamedTuple):
 
 
 class Watch:
-    VERSION = 2
+    VERSION = 3
 
     def __init__(self, config: SensorConfig) -> None:
         self._config = config

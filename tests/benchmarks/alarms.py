@@ -118,15 +118,18 @@ def two_thermocouples(seed, notes):
 
 
 def young_watch(seed, notes):
-    """Commissioned on five days."""
+    """Commissioned on five days, or started cold that long ago."""
     config, start = unit_config(), YOUNG_DAYS * DAY
     run = simulate(seed, MONTH * MINUTE_MS + YOUNG_DAYS * DAY_MS)
     time_ms, values = run.time_ms, table_of(run, config)
     state = state_of(commissioned(config, time_ms[:start], values[:start]))
     notes["young"] += episodes(raised(restored(config, state), time_ms[start:], values[start:]))
+    cold = Watch(config)
+    list(raised(cold, time_ms[:start], values[:start]))
     for sign in (1, -1):
         drift = spoiled(seed, config, start, 10 * DAY, FaultKind.DRIFT, sign * YOUNG_K_A_DAY)
         notes["young drift"].append(first(config, state, drift, DRIFT)[1] / DAY * YOUNG_K_A_DAY)
+        notes["cold drift"].append(first(config, state_of(cold), drift, DRIFT)[1] / DAY * YOUNG_K_A_DAY)
 
 
 def cold_start(seed, notes):
@@ -185,6 +188,17 @@ def oracle(seeds, units, false_alarms):
     return score
 
 
+def young_oracle(seeds, false_alarms):
+    """Likewise after five days: its false alarms in the next month, and the size of each drift at its alarm."""
+    start, ramp = YOUNG_DAYS * DAY, np.arange(10 * DAY) / DAY * YOUNG_K_A_DAY
+    hidden = [sum(simulate(seed, (start + MONTH) * MINUTE_MS).hidden.values()) for seed in seeds]
+    for spreads in np.arange(0.3, 4, 0.02):
+        if (count := sum(len(list(Oracle(h[:start], spreads).firings(h[start:]))) for h in hidden)) <= false_alarms:
+            break
+    drifts = [(Oracle(h[:start], spreads), h[start:][: len(ramp)] + sign * ramp) for h in hidden for sign in (1, -1)]
+    return count, [next(oracle.firings(sums), math.inf) / DAY * YOUNG_K_A_DAY for oracle, sums in drifts]
+
+
 def describe_sizes(sizes_k, limit_k=DRIFT_LIMIT_K):
     def kelvin(size):
         return f"{size:.1f} K" if math.isfinite(size) else "never"
@@ -208,6 +222,7 @@ def print_notes(notes, units, months):
         print(f"{kind}: {dict(verdicts)}, after a median of {np.median([m for _, m in notes[kind]]) / DAY:.1f} days")
     young = describe_sizes(notes["young drift"], YOUNG_LIMIT_K)
     print("2 K a day after five days, alarmed before 6 K | median | largest:", young)
+    print("The same after a cold start:", describe_sizes(notes["cold drift"], YOUNG_LIMIT_K))
     print("With a twin, alarmed before 5 K | median | largest:", describe_sizes(notes["twin alarmed"]))
     print("With a twin, named:", describe_sizes(notes["twin named"]), dict(Counter(notes["twin verdict"])))
     for kind in (FaultKind.STEP, FaultKind.FREEZE):
@@ -237,6 +252,9 @@ def main():
     print_score("Oracle", oracle(seeds, units, score.false_alarms), months)
     print("Slowest step:", max(score.step_minutes), "min")
     print_notes(notes, len(units), months)
+    for allowed in (sum(kind in DRIFT for kind in notes["young"]), 4 * len(units)):
+        count, sizes_k = young_oracle(seeds, allowed)
+        print(f"Oracle after five days, at {count / len(units):.1f} a month:", describe_sizes(sizes_k, YOUNG_LIMIT_K))
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def test_the_present_format_has_its_fixtures():
 def test_a_killed_daemons_folder_resumes_with_its_model_alarms_and_outbox(stored):
     bench = Workbench(stored / "state", (stored / "config.toml").read_text())
     runner = bench.fleet.runners["reheat"]
-    assert (runner.origin, runner.kept, runner.rebuilt) == ("checkpoint", ["facts", "model", "watch"], {})
+    assert (runner.started_from, runner.kept, runner.rebuilt) == ("checkpoint", ["facts", "model", "watch"], {})
     bench.process(msgspec.json.decode((stored / "later-readings.json").read_bytes(), type=list[Readings]))
     got = [json.loads(payload) for _, payload in bench.delivered]
     expected = json.loads((stored / "outputs.json").read_text())
@@ -87,7 +87,7 @@ def test_a_unit_keeps_its_alarm_its_correction_and_its_accuracy(stored_unit):
     folder, expected = stored_unit
     runner, predictions = resume(folder, expected)
     assert (runner.kept, runner.rebuilt) == (["facts", "model", "watch"], {})
-    # A watch that has seen only three days raises `process_drift` on this unit, with or without a restart.
+    # Coal and soot take this unit 3 K below its three days of history, which today's watch calls `process_drift`.
     of_instruments = [(alarm.kind, alarm.state) for alarm in runner.view().alarms if alarm.kind != "process_drift"]
     assert of_instruments == [("sensor_drift", "acknowledged")]
     assert not {"good", "check"} & {body["quality"] for body in predictions}

@@ -7,7 +7,7 @@ from softsensor.events import Action, Command
 from softsensor.simulator import TARGET, TWIN, Fault, FaultKind, simulate
 from softsensor.times import HOUR_MS, MINUTE_MS, SECOND_MS, format_time
 from softsensor.watch.watch import Watch
-from tests.watch.rig import DRIFT, events, plain_plant, play, raised, story, table_of, unit_config
+from tests.watch.rig import DRIFT, commissioned, events, plain_plant, play, raised, story, table_of, unit_config
 
 
 @pytest.mark.parametrize("size", [5.0, -5.0])
@@ -137,3 +137,17 @@ def test_a_jump_that_cannot_be_named_stays_unverified(unit, how):
     verdicts, _ = play(unit.watch(), time_ms, values)
     assert all(TARGET in verdict.unverified + verdict.corrected for verdict in verdicts[543:600])
     assert not verdicts[543].learn
+
+
+@pytest.mark.parametrize("seed", [41, 42, 43])
+def test_an_input_whose_follower_jumps_with_it_has_really_moved(seed):
+    """Like a demand signal that leaves manual, and its damper."""
+    config, time_ms, values = plain_plant(seed, 3100, inputs=12)
+    values[:, 12] = values[:, 11] + np.random.default_rng(seed).normal(0, 0.4, 3100)
+    blamed = []
+    for jumping in ([11], [11, 12]):
+        moved = values[3000:].copy()
+        moved[50:, jumping] += 6
+        watch = commissioned(config, time_ms[:3000], values[:3000])
+        blamed.append([alarm.tag for alarm in raised(watch, time_ms[3000:], moved) if alarm.kind == "sensor_drift"])
+    assert blamed == [["x11"], []]

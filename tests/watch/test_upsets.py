@@ -117,7 +117,9 @@ def test_a_shutdown_is_known_without_settings_and_leaves_the_watch_as_sharp_as_b
     verdicts, alarms = play(young_unit.watch(), time_ms, values)
     assert not any(verdict.learn for verdict in verdicts[7 * 60 : 31 * 60])
     assert all(verdict.learn for verdict in verdicts[38 * 60 : 60 * 60])
-    others = [alarm for alarm in alarms if alarm.kind != "unfamiliar_operation"]
+    # The coal may wander past a young limit, stop or no stop.
+    anyway = {alarm.kind for alarm in raised(young_unit.watch(), *young_unit.run(60 * HOUR_MS))}
+    others = [alarm for alarm in alarms if alarm.kind not in {"unfamiliar_operation", *anyway}]
     assert [(alarm.kind, alarm.time_ms) for alarm in others] == [("sensor_drift", time_ms[3603])]
 
 
@@ -150,9 +152,11 @@ def test_a_standing_drift_alarm_does_not_hide_the_next_fault(seed):
     values[3400:, 0] += np.minimum(np.arange(200) / 5, 10)
     watch = commissioned(config, time_ms[:2000], values[:2000])
     assert "cleared" not in [alarm.state for alarm in events(watch, time_ms[2000:3400], values[2000:3400])]
+    (standing,) = watch.active_alarms()
     alarm = next(raised(watch, time_ms[3400:], values[3400:]))
-    assert alarm.kind in DRIFT
-    assert alarm.evidence["size"] > 11
+    assert (alarm.id, alarm.state) == (standing.id, "raised")
+    assert alarm.time_ms <= time_ms[3450]  # while the second fault still grows
+    assert alarm.evidence["size"] > standing.evidence["size"] + 1
 
 
 @pytest.mark.parametrize("fault", [np.nan, "frozen"])
@@ -210,3 +214,12 @@ def test_a_second_thermocouple_that_is_only_watched_is_not_blamed_for_the_first(
 def test_the_command_in_a_message_names_the_sensor(unit):
     (alarm,) = raised(unit.watch(), *unit.run(2 * HOUR_MS, (FaultKind.STEP, HOUR_MS, 8.0)))
     assert shlex.split(alarm.message.split("`")[1]) == ["softsensor", "control", "re-baseline", "--sensor", "reheat"]
+
+
+def test_a_step_against_a_standing_departure_is_no_repair(young_unit):
+    time_ms, values = young_unit.run(4 * DAY_MS, (FaultKind.FOULING, 0, -5.0))
+    watch = young_unit.watch()
+    list(events(watch, time_ms[:-60], values[:-60]))
+    (standing,) = [alarm for alarm in watch.active_alarms() if alarm.kind in DRIFT]
+    values[-50:, 0] -= 1.8 * standing.evidence["size"]
+    assert ("raised", "sensor_drift", TARGET) in story(events(watch, time_ms[-60:], values[-60:]))

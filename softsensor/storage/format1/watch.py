@@ -4,10 +4,11 @@ import numpy as np
 
 from softsensor.config import SensorConfig
 from softsensor.state import State
-from softsensor.watch.changes import BATCH_BEATS
 from softsensor.watch.chart import FAST, LEARNED, SLOW
 from softsensor.watch.detectors import Detectors
-from softsensor.watch.drift import BASELINE_BLOCKS, DriftMonitor
+from softsensor.watch.drift import DriftMonitor
+from softsensor.watch.innovations import BATCH_BEATS
+from softsensor.watch.limits import BASELINE_BLOCKS
 from softsensor.watch.screen import Screen
 from softsensor.watch.steps import StepDetector
 from softsensor.watch.watch import Watch
@@ -72,8 +73,7 @@ def _seed_reference(drift: DriftMonitor, old: State) -> None:
         scatter = stored["scatter"][0] * blocks / stored["scatter_weight"]
         is_seen = (np.diag(scatter) > 0) | (stored["mean"][0] != 0)
         reference.origin = np.where(is_seen, stored["mean"][0], np.nan)
-        # Nothing is known of how the lagged means go with the present ones, so they start with no weight.
-        reference.moments[LEARNED, 0, 0], reference.moments[LEARNED, 1:, 1:] = blocks, np.kron(np.eye(2), scatter)
+        reference.moments[LEARNED, 0, 0], reference.moments[LEARNED, 1:, 1:] = blocks, scatter
         reference.known[LEARNED] = blocks * is_seen
         reference.baseline = reference.origin.copy()
         reference.baseline_blocks = min(old["age"] / drift.spacing, stored["mean_weight"])

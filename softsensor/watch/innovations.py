@@ -27,7 +27,7 @@ _RIDGE = 1e-3
 _LEAST_SETTLING = 0.02
 
 
-class ChangeModel(Stateful):
+class InnovationModel(Stateful):
     STATE = ("row", "batch", "filled", "batches", "scatter", "weights")
     SYMMETRIC = ("scatter",)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from softsensor.state import State, Stateful, StateMismatch
 
 
-class Columns(Stateful):
+class RecordArray(Stateful):
     def __init__(self, fields: list[tuple[Any, ...]], shape: int | tuple[int, int], **initial: Any) -> None:
         """Fields start at zero, unless `initial` names them."""
         self.records: NDArray[Any] = np.zeros(shape, np.dtype(fields, align=True))
