@@ -81,12 +81,16 @@ def _sensors_reading(sensors: tuple[SensorConfig, ...], tags: tuple[str, ...]) -
 def _print_result(result: DrillResult) -> None:
     from rich.table import Table
 
-    from softsensor.offline.drill import LEARNED_SHARE, Verdict
+    from softsensor.offline.drill import LEARNED_SHARE, DrillVerdict
 
-    table = Table("Tag", "Fault", *(verdict.title() for verdict in Verdict), "Delay", "Longest", box=None)
+    table = Table("Tag", "AddedFault", *(verdict.title() for verdict in DrillVerdict), "Delay", "Longest", box=None)
     for outcome in result.outcomes:
-        counts = [sum(trial.verdict is verdict for trial in outcome.trials) for verdict in Verdict]
-        caught = [trial.delay_ms or 0 for trial in outcome.trials if trial.verdict in (Verdict.NAMED, Verdict.NOTICED)]
+        counts = [sum(trial.verdict is verdict for trial in outcome.trials) for verdict in DrillVerdict]
+        caught = [
+            trial.delay_ms or 0
+            for trial in outcome.trials
+            if trial.verdict in (DrillVerdict.NAMED, DrillVerdict.NOTICED)
+        ]
         delays = [describe_duration(pick(caught)) if caught else "-" for pick in (median, max)]
         table.add_row(outcome.fault.tag, _fault_text(outcome), *(str(count or "-") for count in counts), *delays)
 

@@ -4,6 +4,7 @@ import difflib
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import asdict
@@ -86,8 +87,11 @@ class SensorConfig(Section, frozen=True):
     @property
     def source_tags(self) -> tuple[str, ...]:
         """What is read from the plant or a file: `all_tags`, with its operands in place of each derived tag."""
+        return self.sources_of(self.all_tags)
+
+    def sources_of(self, tags: Iterable[str]) -> tuple[str, ...]:
         operands = {tag: formula.operands for tag, formula in self.formulas.items()}
-        return tuple(dict.fromkeys(source for tag in self.all_tags for source in operands.get(tag, [tag])))
+        return tuple(dict.fromkeys(source for tag in tags for source in operands.get(tag, [tag])))
 
     @property
     def lateness_ms(self) -> int:

@@ -1,7 +1,7 @@
 """Adds faults to the user's own history, and sees what the watch makes of them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum, auto
 
 import numpy as np
@@ -11,7 +11,7 @@ from softsensor.config import SensorConfig
 from softsensor.errors import UserError
 from softsensor.events import Alarm, AlarmKind, AlarmState
 from softsensor.history import History
-from softsensor.offline.drill_faults import Fault, Shape, between, spoil
+from softsensor.offline.drill_faults import AddedFault, Shape, between, spoil
 from softsensor.offline.ticks import align
 from softsensor.sensor.sensor import Sensor, finish
 from softsensor.state import Ints, State
@@ -29,7 +29,7 @@ _TARGET_STEP, _INPUT_STEP, _RAMP = 1.0, 4.0, 10.0
 _COINCIDENT_MS = HOUR_MS
 
 
-class Verdict(StrEnum):
+class DrillVerdict(StrEnum):
     NAMED = auto()  # a sensor alarm on the faulty tag
     NOTICED = auto()  # process_drift
     WRONG = auto()  # a sensor alarm on a healthy tag
@@ -49,13 +49,13 @@ class Drill(Struct, frozen=True):
 class Trial(Struct, frozen=True):
     start: str
     sign: int
-    verdict: Verdict
+    verdict: DrillVerdict
     delay_ms: int | None
     message: str
 
 
 class Outcome(Struct, frozen=True):
-    fault: Fault
+    fault: AddedFault
     unit: str
     trials: list[Trial]
 
@@ -125,7 +125,7 @@ def _prepare(drill: Drill) -> tuple[Sensor, Ints, bool]:
     Its limits would be quiet by construction on a history that it has learned.
     """
     config = drill.config
-    stamps = drill.history.stamps(_sources(config, [config.target]))
+    stamps = drill.history.stamps(config.sources_of([config.target]))
     if len(stamps) < FEWEST_READINGS:
         raise UserError(
             f"a drill needs {FEWEST_READINGS} readings of {config.target!r}, not {len(stamps)}: export more"
@@ -143,7 +143,7 @@ def _prepare(drill: Drill) -> tuple[Sensor, Ints, bool]:
 def _trial_length(drill: Drill, stamps: Ints) -> int:
     length_ms = max(2 * DAY_MS, _READINGS_A_TRIAL * max(int(np.median(np.diff(stamps))), drill.config.period))
     if drill.ramp is not None:
-        spread = max(_spread(drill, tag) for tag in _sources(drill.config, drill.tags or [drill.config.target]))
+        spread = max(_spread(drill, tag) for tag in drill.config.sources_of(drill.tags or [drill.config.target]))
         length_ms = max(length_ms, int(min(_RAMP * spread / drill.ramp * HOUR_MS, 12 * MONTH_MS)))
     return min(length_ms, int(stamps[-1] - stamps[0]) // 2)
 
@@ -153,40 +153,34 @@ def _spread(drill: Drill, tag: str) -> float:
     return float(values.std()) if len(values) else 0.0
 
 
-def _faults(drill: Drill, trial_ms: int) -> list[Fault]:
+def _faults(drill: Drill, trial_ms: int) -> list[AddedFault]:
     config, faults = drill.config, []
-    for tag in _sources(config, drill.tags or (config.target, *config.inputs)):
+    for tag in config.sources_of(drill.tags or (config.target, *config.inputs)):
         spread = _spread(drill, tag)
         is_sized = bool(drill.tags) or tag == config.target
         step = (is_sized and drill.step) or _round(spread * (_TARGET_STEP if tag == config.target else _INPUT_STEP))
         ramp = is_sized and (drill.ramp or _round(_RAMP * spread * HOUR_MS / trial_ms))
-        faults += [Fault(shape, tag, size) for shape, size in ((Shape.STEP, step), (Shape.RAMP, ramp)) if size]
-        faults += [Fault(Shape.FREEZE, tag), Fault(Shape.DROPOUT, tag)]
+        faults += [AddedFault(shape, tag, size) for shape, size in ((Shape.STEP, step), (Shape.RAMP, ramp)) if size]
+        faults += [AddedFault(Shape.FREEZE, tag), AddedFault(Shape.DROPOUT, tag)]
     return faults
-
-
-def _sources(config: SensorConfig, tags: Iterable[str]) -> list[str]:
-    """A derived tag goes wrong only through its operands."""
-    operands = {tag: formula.operands for tag, formula in config.formulas.items()}
-    return list(dict.fromkeys(source for tag in tags for source in operands.get(tag, [tag])))
 
 
 def _round(size: float) -> float:
     return float(f"{size:.2g}")
 
 
-def _try(drill: Drill, fault: Fault, sign: int, start: _Start, untouched: list[Alarm]) -> Trial:
+def _try(drill: Drill, fault: AddedFault, sign: int, start: _Start, untouched: list[Alarm]) -> Trial:
     """The first alarm that the fault causes decides."""
     sensor, stamps = Sensor(drill.config, start.state, predicts=False), start.ahead.stamps([fault.tag])
     start_ms = int(stamps[0]) if len(stamps) else start.time_ms
     for alarm in _alarms_raised(sensor, spoil(start.ahead, fault, sign, start_ms)):
         if alarm.kind is AlarmKind.UNFAMILIAR_OPERATION or any(_coincide(alarm, other) for other in untouched):
             continue
-        verdict = Verdict.NAMED if fault.tag in _sources(drill.config, [alarm.tag]) else Verdict.WRONG
+        verdict = DrillVerdict.NAMED if fault.tag in drill.config.sources_of([alarm.tag]) else DrillVerdict.WRONG
         if alarm.kind is AlarmKind.PROCESS_DRIFT:
-            verdict = Verdict.NOTICED
+            verdict = DrillVerdict.NOTICED
         return Trial(format_time(start_ms), sign, verdict, max(alarm.time_ms - start_ms, 0), alarm.message)
-    return Trial(format_time(start_ms), sign, Verdict.MISSED, None, "")
+    return Trial(format_time(start_ms), sign, DrillVerdict.MISSED, None, "")
 
 
 def _coincide(alarm: Alarm, other: Alarm) -> bool:

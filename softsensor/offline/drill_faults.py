@@ -18,7 +18,7 @@ class Shape(StrEnum):
     DROPOUT = auto()
 
 
-class Fault(Struct, frozen=True):
+class AddedFault(Struct, frozen=True):
     shape: Shape
     tag: str
     size: float | None = None  # in the tag's unit; for a ramp, in an hour
@@ -29,7 +29,7 @@ def between(history: History, after_ms: int, until_ms: int) -> History:
     return History({name: _between(series, after_ms, until_ms) for name, series in history.tags.items()})
 
 
-def spoil(history: History, fault: Fault, sign: int, start_ms: int) -> History:
+def spoil(history: History, fault: AddedFault, sign: int, start_ms: int) -> History:
     """The history with the fault in all its readings. A ramp grows from `start_ms`."""
     name = history.find(fault.tag)
     series, size = history.tags[name], sign * (fault.size or 0.0)

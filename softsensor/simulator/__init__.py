@@ -1,6 +1,6 @@
 """A seeded, closed-loop reheater with labelled faults."""
 
-from softsensor.simulator.faults import Episode, Fault, FaultKind
+from softsensor.simulator.faults import Fault, FaultKind, Incident
 from softsensor.simulator.instruments import INPUTS, INSTRUMENTS, TARGET, TWIN, WATCHED
 from softsensor.simulator.run import START_MS, Run, simulate
 
@@ -11,9 +11,9 @@ __all__ = [
     "TARGET",
     "TWIN",
     "WATCHED",
-    "Episode",
     "Fault",
     "FaultKind",
+    "Incident",
     "Run",
     "simulate",
 ]

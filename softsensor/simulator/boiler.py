@@ -8,7 +8,7 @@ from softsensor.simulator import design as tables
 from softsensor.simulator.design import MINIMUM_LOAD, RATED_MW, Design, at_load
 from softsensor.simulator.faults import Fault, FaultKind, of_kind, while_active
 from softsensor.simulator.hidden import Hidden
-from softsensor.simulator.operation import MIDDLE_LEVEL, Operation
+from softsensor.simulator.operation import MIDDLE_LEVEL, Dispatch
 from softsensor.simulator.reheater import STEP_S, Damper, Surroundings, conductance_for
 from softsensor.simulator.signals import GRID_MS, delayed, lagged, stream, wander
 from softsensor.state import Floats, Ints
@@ -24,7 +24,7 @@ _IDLE_FLOW_T_H = 30.0  # stands for the drains and heat losses that cool a stopp
 class Boiler:
     """Every array is on the grid."""
 
-    def __init__(self, seed: int, design: Design, grid_ms: Ints, operation: Operation, hidden: Hidden) -> None:
+    def __init__(self, seed: int, design: Design, grid_ms: Ints, operation: Dispatch, hidden: Hidden) -> None:
         self._seed, self._design, self._grid_ms = seed, design, grid_ms
         self._operation, self._hidden = operation, hidden
         load = operation.load

@@ -105,7 +105,7 @@ class Fault(Struct, frozen=True):
             raise UserError(f"the size of the fault {self.kind} must be from {lowest:g} to {highest:g}, not {size:g}")
 
 
-class Episode(Struct, frozen=True):
+class Incident(Struct, frozen=True):
     """A label, for scoring only: an injected fault, or a routine event that no tag shows."""
 
     kind: str  # a FaultKind, "mill_swap" or "manual_control"
@@ -134,10 +134,10 @@ def parse_fault(text: str) -> Fault:
         raise UserError(f"in the fault {text!r}: {error}") from error
 
 
-def label(fault: Fault) -> Episode:
+def label(fault: Fault) -> Incident:
     tag = fault.tag if fault.kind in TAG_FAULTS else ""
     size = fault.amount if fault.kind in _SIZES else None
-    return Episode(str(fault.kind), fault.start_ms, fault.end_ms, tag, size, injected=True)
+    return Incident(str(fault.kind), fault.start_ms, fault.end_ms, tag, size, injected=True)
 
 
 def of_kind(faults: Iterable[Fault], *kinds: FaultKind) -> list[Fault]:

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from softsensor.simulator.design import Design
-from softsensor.simulator.faults import Episode, Fault, FaultKind, of_kind
+from softsensor.simulator.faults import Fault, FaultKind, Incident, of_kind
 from softsensor.simulator.operation import occasions
 from softsensor.simulator.signals import GRID_MS, lagged, progress, stream, wander
 from softsensor.state import Floats, Ints
@@ -25,7 +25,7 @@ class Hidden(Struct, frozen=True):
     soot_k: Floats
     fouling_k: Floats
     heating_value: Floats  # relative to the design coal
-    episodes: list[Episode]
+    episodes: list[Incident]
 
 
 def draw_hidden(seed: int, design: Design, grid_ms: Ints, faults: Sequence[Fault]) -> Hidden:
@@ -52,7 +52,7 @@ def _coal_quality(seed: int, purpose: str, grid_ms: Ints) -> Floats:
     return lagged(wander(stream(seed, purpose), len(grid_ms), 1.06, 8 * HOUR_MS), HOUR_MS)
 
 
-def _routine_soot_blowing(seed: int, grid_ms: Ints) -> tuple[Floats, list[Episode]]:
+def _routine_soot_blowing(seed: int, grid_ms: Ints) -> tuple[Floats, list[Incident]]:
     soot_k, blowings = np.zeros(len(grid_ms)), []
     for surface, (sizes_k, recoveries_h) in _SOOT_BLOWERS.items():
         random = stream(seed, f"{surface} soot")
@@ -61,7 +61,7 @@ def _routine_soot_blowing(seed: int, grid_ms: Ints) -> tuple[Floats, list[Episod
             end_ms = start_ms + round(random.uniform(0.5, 1.5) * HOUR_MS)
             size_k = round(random.uniform(*sizes_k), 1)
             _blow(soot_k, grid_ms, start_ms, end_ms, size_k, random.uniform(*recoveries_h) * HOUR_MS)
-            blowings.append(Episode(str(FaultKind.SOOT_BLOWING), start_ms, end_ms, size=size_k))
+            blowings.append(Incident(str(FaultKind.SOOT_BLOWING), start_ms, end_ms, size=size_k))
     return soot_k, blowings
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from softsensor.simulator.design import MINIMUM_LOAD, RATED_MW, Design
-from softsensor.simulator.faults import Episode, Fault, FaultKind, of_kind, while_active
+from softsensor.simulator.faults import Fault, FaultKind, Incident, of_kind, while_active
 from softsensor.simulator.signals import GRID_MS, lagged, progress, stream, wander
 from softsensor.state import Flags, Floats, Ints
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
@@ -21,14 +21,14 @@ _RUN_DOWN_MS = HOUR_MS
 _START_UP_MS = 4 * HOUR_MS
 
 
-class Operation(Struct, frozen=True):
+class Dispatch(Struct, frozen=True):
     """Each array is on the grid."""
 
     load: Floats
     burner_level: Floats  # the mean elevation of the running mills: 1 is the bottom one, 6 the top
     tilt: Floats
     manual: Flags  # the damper's controller is switched off
-    episodes: list[Episode]
+    episodes: list[Incident]
 
 
 def occasions(random: np.random.Generator, end_ms: int, mean_gap_ms: float) -> Iterator[int]:
@@ -39,7 +39,7 @@ def occasions(random: np.random.Generator, end_ms: int, mean_gap_ms: float) -> I
         time_ms += round(random.uniform(0.5, 1.5) * mean_gap_ms)
 
 
-def operate(seed: int, design: Design, grid_ms: Ints, faults: Sequence[Fault]) -> Operation:
+def operate(seed: int, design: Design, grid_ms: Ints, faults: Sequence[Fault]) -> Dispatch:
     dispatched = _dispatched_load(seed, grid_ms)
     level, swaps = _burner_level(seed, grid_ms, dispatched)
     tilt = _tilt(seed, design, grid_ms, level)
@@ -47,7 +47,7 @@ def operate(seed: int, design: Design, grid_ms: Ints, faults: Sequence[Fault]) -
     # The mill that trips is the top one, so the fire drops until another is started.
     level = level - 0.6 * while_active(faults, grid_ms, FaultKind.MILL_TRIP)
     load = _upset_load(dispatched, grid_ms, faults)
-    return Operation(load, lagged(level, 2 * MINUTE_MS), tilt, manual, swaps + spells)
+    return Dispatch(load, lagged(level, 2 * MINUTE_MS), tilt, manual, swaps + spells)
 
 
 def _dispatched_load(seed: int, grid_ms: Ints) -> Floats:
@@ -82,7 +82,7 @@ def _upset_load(load: Floats, grid_ms: Ints, faults: Sequence[Fault]) -> Floats:
     return load
 
 
-def _burner_level(seed: int, grid_ms: Ints, load: Floats) -> tuple[Floats, list[Episode]]:
+def _burner_level(seed: int, grid_ms: Ints, load: Floats) -> tuple[Floats, list[Incident]]:
     """Three to five mills run, in an order of preference that changes as mills go out for maintenance."""
     random = stream(seed, "mills")
     running = np.digitize(lagged(load, 15 * MINUTE_MS), (0.56, 0.81)) + 3
@@ -96,7 +96,7 @@ def _burner_level(seed: int, grid_ms: Ints, load: Floats) -> tuple[Floats, list[
         if time_ms is not None:
             pair = [random.integers(0, 4), random.integers(4, _MILLS)]
             preferred[pair] = preferred[pair[::-1]]
-            swaps.append(Episode("mill_swap", time_ms, time_ms + 10 * MINUTE_MS))
+            swaps.append(Incident("mill_swap", time_ms, time_ms + 10 * MINUTE_MS))
         since = until
     return level, swaps
 
@@ -112,11 +112,11 @@ def _tilt(seed: int, design: Design, grid_ms: Ints, level: Floats) -> Floats:
     return np.clip(degrees, -20, 20)[np.searchsorted(moves, grid_ms, side="right") - 1]
 
 
-def _manual_control(seed: int, grid_ms: Ints) -> tuple[Flags, list[Episode]]:
+def _manual_control(seed: int, grid_ms: Ints) -> tuple[Flags, list[Incident]]:
     random = stream(seed, "manual")
     manual, spells = np.zeros(len(grid_ms), dtype=bool), []
     for start_ms in occasions(random, grid_ms[-1], 3 * DAY_MS):
         end_ms = start_ms + round(random.uniform(1, 6) * HOUR_MS)
         manual[start_ms // GRID_MS : end_ms // GRID_MS] = True
-        spells.append(Episode("manual_control", start_ms, end_ms))
+        spells.append(Incident("manual_control", start_ms, end_ms))
     return manual, spells

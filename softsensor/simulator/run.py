@@ -12,7 +12,7 @@ from softsensor.events import Readings
 from softsensor.simulator import reheater
 from softsensor.simulator.boiler import Boiler
 from softsensor.simulator.design import Design, draw_design
-from softsensor.simulator.faults import Episode, Fault, FaultKind, label, while_active
+from softsensor.simulator.faults import Fault, FaultKind, Incident, label, while_active
 from softsensor.simulator.hidden import draw_hidden
 from softsensor.simulator.instruments import INSTRUMENTS, TARGET, TWIN, displayed, healthy_error
 from softsensor.simulator.operation import operate
@@ -40,7 +40,7 @@ class Run(Struct, frozen=True):
     tags: dict[str, Floats]  # as measured, the target first; NaN where no reading arrived
     true_temp: Floats
     hidden: dict[str, Floats]  # the open-loop effects of coal, soot and fouling, in kelvin
-    episodes: list[Episode]
+    episodes: list[Incident]
     design: Design
     delivered_rows: Ints  # in the order of arrival
     delivered_ms: Ints  # the stamp that each of those carries
@@ -152,7 +152,7 @@ def _measure(seed: int, tag: str, actual: Floats, faults: Sequence[Fault], elaps
     return as_received(tag, displayed(tag, actual), faults, elapsed_ms)
 
 
-def _dated(episodes: list[Episode], start_ms: int, duration_ms: int) -> list[Episode]:
+def _dated(episodes: list[Incident], start_ms: int, duration_ms: int) -> list[Incident]:
     return [
         replace(episode, start_ms=start_ms + episode.start_ms, end_ms=start_ms + min(episode.end_ms, duration_ms))
         for episode in sorted(episodes, key=lambda episode: episode.start_ms)

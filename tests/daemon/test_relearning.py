@@ -213,4 +213,4 @@ def test_a_shadow_begins_by_learning_what_the_running_sensor_has_recorded(state,
     bench = Workbench(state, config_text(sensors=sensor_table() + shadow)).process(AFTER)
     running, shadowing = (predictions(bench.delivered, name)[0]["predictions"][0] for name in ("reheat", "shadow"))
     # Without that record it is over 4 K off. With it, the two still differ in what their first 100 ticks taught them.
-    assert shadowing["value"] == pytest.approx(running["value"], abs=0.5)
+    assert shadowing["value"] == pytest.approx(running["value"], abs=0.2)

@@ -7,7 +7,7 @@ from softsensor.simulator import reheater
 from softsensor.simulator.boiler import Boiler
 from softsensor.simulator.design import draw_design
 from softsensor.simulator.hidden import Hidden
-from softsensor.simulator.operation import MIDDLE_LEVEL, Operation
+from softsensor.simulator.operation import MIDDLE_LEVEL, Dispatch
 from softsensor.times import MINUTE_MS
 
 MINUTES, STEP_MINUTE = 240, 60
@@ -16,7 +16,7 @@ STEPS = np.arange((MINUTES - 1) * 60 // reheater.STEP_S)
 
 def outlet(seed, load, tilt=0.0, leak_t_h=0.0, soot_k=0.0):
     level, after = np.ones(MINUTES), np.arange(MINUTES) >= STEP_MINUTE
-    operation = Operation(load * level, MIDDLE_LEVEL * level, tilt * after, level > 0, [])
+    operation = Dispatch(load * level, MIDDLE_LEVEL * level, tilt * after, level > 0, [])
     hidden = Hidden(0 * level, soot_k * after, 0 * level, level, [])
     boiler = Boiler(seed, draw_design(seed), np.arange(MINUTES) * MINUTE_MS, operation, hidden)
     given = boiler.surroundings([])._replace(spray_leak_t_h=leak_t_h * after)
