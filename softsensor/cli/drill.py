@@ -83,7 +83,7 @@ def _print_result(result: DrillResult) -> None:
 
     from softsensor.offline.drill import LEARNED_SHARE, DrillVerdict
 
-    table = Table("Tag", "AddedFault", *(verdict.title() for verdict in DrillVerdict), "Delay", "Longest", box=None)
+    table = Table("Tag", "Fault", *(verdict.title() for verdict in DrillVerdict), "Delay", "Longest", box=None)
     for outcome in result.outcomes:
         counts = [sum(trial.verdict is verdict for trial in outcome.trials) for verdict in DrillVerdict]
         caught = [
