@@ -2,6 +2,7 @@
 
 Later readings are judged by that scale, but one code such as -9999 among the first would make it useless for weeks.
 Only distinct values count, so a code that is repeated is still outvoted.
+A code also repeats exactly, so several distinct values that are far out together are a real move.
 """
 
 import math
@@ -18,6 +19,8 @@ _QUORUM = 5  # distinct values: they outvote two different codes
 _LONGEST_HOLD = 10  # readings; a switch or a set point never has a quorum
 # In median absolute deviations. Neighbouring readings understate the spread, and a lesser outlier is soon averaged out.
 _WILD = 100.0
+_MOVE = 3  # distinct values; two may be neighbouring codes, such as 32766 and 32767
+_TOGETHER = 0.5  # of the distance from the median: wide enough for a move that is still under way
 
 
 @laid_out
@@ -95,6 +98,8 @@ class HampelScreen(Part):
         if known < _QUORUM:
             return False
         median = median_low(self.seen[tag, :known])
+        distance, together = abs(value - median), 0
         for index in range(known):
             self._distances[index] = abs(self.seen[tag, index] - median)
-        return abs(value - median) > _WILD * median_low(self._distances[:known])
+            together += abs(self.seen[tag, index] - value) <= _TOGETHER * distance
+        return together < _MOVE and distance > _WILD * median_low(self._distances[:known])

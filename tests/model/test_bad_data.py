@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from softsensor.model.hampel import HampelScreen
 from softsensor.record import Record
 from softsensor.times import MINUTE_MS
 from tests.model.plant import AHEAD, NOW, UNFORESEEABLE, feed, hide, later, make_forecaster, plant, respond, rms
@@ -64,6 +65,19 @@ def test_a_code_among_the_first_readings_does_no_lasting_harm(seed, column, tick
         next(forecaster.tune(Record.of_readings(tags, MINUTE_MS, MINUTE_MS * np.arange(700), rows)))
     answers = feed(forecaster, inputs, shown)
     assert rms((answers.value[:, NOW] - target)[640:]) < 0.6 and answers.width[640:, NOW].mean() < 5
+
+
+@pytest.mark.parametrize("levels", [[8.0] * 9, [-40.0] * 9, [10.0, 12, 14, 16, 18, 20, 22, 24, 26]])
+def test_a_real_move_among_the_first_readings_is_believed_at_its_third(levels):
+    readings = np.array([2.0] * 20 + levels + [2.0] * 3) + np.random.default_rng(4).normal(0, 0.02, 32)
+    rows, screen = np.column_stack([readings, readings]), HampelScreen(2)
+    assert not any(screen.screen(row) for row in rows)
+    assert [np.flatnonzero(np.isnan(column)).tolist() for column in rows.T] == [[20, 21]] * 2
+
+
+def test_two_neighbouring_codes_are_no_move():
+    rows = np.concatenate([np.random.default_rng(4).normal(2, 0.02, 20), [32767, 32766] * 5])[:, None]
+    assert np.isnan(HampelScreen(1).preview(rows)[:, 0]).tolist() == [False] * 20 + [True] * 10
 
 
 def test_a_switch_is_an_input_although_it_has_only_two_values():
