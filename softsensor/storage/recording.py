@@ -16,7 +16,7 @@ from softsensor.storage.folder import StateFolder
 from softsensor.storage.journal import Journal, decode_inputs
 from softsensor.storage.record import RecordStore
 from softsensor.storage.spells import LEARNED_TICKS, bounded
-from softsensor.storage.statefile import DamagedState, is_state_file, read_state, write_state
+from softsensor.storage.statefile import DamagedState, read_state, write_state
 
 
 class Recorded(Struct, frozen=True):
@@ -29,11 +29,6 @@ class Exported(Struct, frozen=True):
     since_ms: int  # by the wall clock
     input_count: int
     set_aside_count: int
-
-
-def is_recording(path: Path) -> bool:
-    """True for any of the product's own files, so that `read_recording` can explain a mix-up."""
-    return is_state_file(path)
 
 
 def read_recording(path: Path) -> dict[str, Recorded]:

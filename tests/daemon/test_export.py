@@ -14,7 +14,7 @@ from softsensor.payloads.output import encode_output
 from softsensor.sensor.sensor import Sensor
 from softsensor.storage.folder import StateFolder
 from softsensor.storage.record import RecordStore, read_record
-from softsensor.storage.recording import is_recording, read_recording
+from softsensor.storage.recording import read_recording
 from tests.daemon.rig import config_text, plant_readings, sensor_table
 from tests.daemon.workbench import Workbench
 from tests.mosquitto import wait_for
@@ -27,7 +27,6 @@ def softsensor(*arguments):
 def exported(state, out, *options):
     result = softsensor("export", "--state", state, "--out", out, *options)
     assert result.exit_code == 0, result.output
-    assert is_recording(out)
     return read_recording(out)
 
 
@@ -97,7 +96,6 @@ def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
         result = softsensor("export", *arguments)
         assert (result.exit_code, cause in result.output) == (1, True), result.output
     assert (tmp_path / "precious").read_text() == "mine"
-    assert not is_recording(tmp_path / "precious")
     with pytest.raises(UserError, match="not a recording"):
         read_recording(bench.checkpoint_files()[0])
 
