@@ -29,7 +29,9 @@ config_option = click.option(
 )
 state_option = click.option("--state", type=FOLDER, required=True, help="The daemon's state folder.")
 timezone_option = click.option(
-    "--timezone", help="The zone of times without an offset, such as Europe/Berlin. Else a history's own, or UTC."
+    "--timezone",
+    help="The zone of times without an offset, such as Europe/Berlin. Without it, a history's rows are in the zone "
+    "that it states, or UTC; times in options such as --from and --to are in UTC.",
 )
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Work on this Dask cluster instead of on local cores."

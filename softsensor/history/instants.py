@@ -17,7 +17,7 @@ from softsensor.history.timestamps.dates import (
     refuse_swapped_days,
 )
 from softsensor.history.timestamps.stamps import TimeColumns
-from softsensor.history.timestamps.zones import zone_of_mention
+from softsensor.history.timestamps.zones import are_alike, zone_of_mention
 from softsensor.state import Flags, Ints
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -44,6 +44,25 @@ def date_order(scans: list[Scan], day_first: bool | None) -> Order:
     return order
 
 
+def refuse_partly_stated_zone(scans: list[Scan]) -> None:
+    """A table that names no zone may be on the clock of one that does, or in UTC. Either guess may be hours out."""
+    shifted = (
+        (scan, stated)
+        for scan in scans
+        for stated in scan.stated_zones
+        if (zone := zone_of_mention(stated)) and not are_alike(zone, UTC) and _local_dates(scan, _written_dates(scan))
+    )
+    silent = (scan for scan in scans if not scan.stated_zones and _local_dates(scan, _written_dates(scan)))
+    if (titled := next(shifted, None)) and (other := next(silent, None)):
+        first, second = (
+            scan.file + (f" (sheet {scan.table.sheet!r})" if scan.table.sheet else "") for scan in (titled[0], other)
+        )
+        raise UserError(
+            f"{first} names the zone {titled[1]!r}, but {second} names none: if they are on one clock, "
+            "name it with --timezone, and otherwise give each a title line such as 'Time zone: UTC'"
+        )
+
+
 class Calendar:
     def __init__(self, scan: Scan, given_zone: tzinfo | None, order: Order) -> None:
         self._scan = scan
@@ -58,23 +77,26 @@ class Calendar:
             )
 
     def _choose_zone(self, given: tzinfo | None) -> tzinfo:
-        """For the times that state no offset: the user's zone, or the one that the table's title names, or UTC."""
-        scan, mention = self._scan, self._scan.mentioned_zone
-        local = {index: one for index, one in enumerate(self._dates) if one and one.offset_ms is None}
-        if not local or all(axis.time.offset_ms is not None for axis in scan.layout.axes):
+        """For the times that state no offset: the user's zone, or the one that the table states, or UTC."""
+        scan, local = self._scan, _local_dates(self._scan, self._dates)
+        if not local:
             return given or UTC
-        titled = zone_of_mention(mention) if mention else None
-        if given and titled and str(given) != str(titled):
-            scan.notes.append(f"the file names the zone {mention!r}, but its times were read in {given}, as asked")
-        if zone := given or titled:
-            return zone
-        if mention:
-            raise UserError(
-                f"the file names the zone {mention!r}, which does not settle its offset all year: "
-                "name the plant's with --timezone, such as Europe/Berlin or +01:00"
-            )
+        if given:
+            for stated in scan.stated_zones:
+                if (zone := zone_of_mention(stated)) and not are_alike(zone, given):
+                    scan.notes.append(
+                        f"the file names the zone {stated!r}, but its times were read in {given}, as asked"
+                    )
+            return given
+        if scan.stated_zones:
+            return _stated_zone(scan)
         if named := [index for index, one in local.items() if one.zone_name]:
             raise UserError(f"{_cite_date(scan, named[0])} may be in several zones: name the plant's with --timezone")
+        if scan.mentioned_zone:
+            scan.notes.append(
+                f"the times were read in UTC: the file mentions {scan.mentioned_zone!r}, but not as their zone. "
+                "If it is, pass --timezone"
+            )
         return UTC
 
     def is_local(self, time: TimeColumns) -> bool:
@@ -184,6 +206,27 @@ class Calendar:
                 f"{guessed.sum():,} rows from {cite_row(self._scan, time, rows[guessed].min())} are in the hour "
                 "that the clocks repeat, and their order does not show in which pass: they may be placed an hour out"
             )
+
+
+def _local_dates(scan: Scan, dates: list[WrittenDate | None]) -> dict[int, WrittenDate]:
+    """Those that need a zone, by their index."""
+    if all(axis.time.offset_ms is not None for axis in scan.layout.axes):
+        return {}
+    return {index: one for index, one in enumerate(dates) if one and one.offset_ms is None}
+
+
+def _stated_zone(scan: Scan) -> tzinfo:
+    advice = "name the plant's with --timezone, such as Europe/Berlin or +01:00"
+    first, zones = scan.stated_zones[0], []
+    for stated in scan.stated_zones:
+        if not (zone := zone_of_mention(stated)):
+            raise UserError(f"the file names the zone {stated!r}, which does not settle its offset all year: {advice}")
+        zones.append(zone)
+        if not are_alike(zone, zones[0]):
+            raise UserError(f"the file names the zones {first!r} and {stated!r}, which disagree: {advice}")
+    if not are_alike(zones[0], UTC):
+        scan.notes.append(f"the times were read in {first!r}, which the file names; --timezone overrules it")
+    return zones[0]
 
 
 def _written_dates(scan: Scan) -> list[WrittenDate | None]:

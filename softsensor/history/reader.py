@@ -10,6 +10,7 @@ from typing import IO
 from softsensor.errors import UserError
 from softsensor.history.assemble import Assembly
 from softsensor.history.export import Export, exports_of
+from softsensor.history.instants import refuse_partly_stated_zone
 from softsensor.history.joining import join, join_sheets
 from softsensor.history.layout import declared
 from softsensor.history.layout.finder import LayoutFinder
@@ -119,6 +120,8 @@ class Reader:
             if value and option not in self._fitted:
                 names = [name for name in scans[0].layout.names if name]
                 raise UserError(f"{option} {value!r} fits no table; the first has {listed(names[:10], len(names))}")
+        if self._zone is None:
+            refuse_partly_stated_zone(scans)
         sheets: dict[str, dict[str, dict[str, Series]]] = {scan.file: {} for scan in scans}
         for kin in exports_of(scans):
             export = Export(kin, self.day_first, self.decimal_comma)

@@ -15,7 +15,7 @@ from softsensor.history.layout.roles import Layout, TimeAxis, ValueColumn, colum
 from softsensor.history.numbers import NumberReader, are_numbers, read_columns
 from softsensor.history.tables.table import NULLS, Block, Table, Vocabulary, check_cells
 from softsensor.history.timestamps.stamps import split_stamps
-from softsensor.history.timestamps.zones import mentioned_zone
+from softsensor.history.timestamps.zones import mentioned_zone, stated_zones
 from softsensor.history.wording import listed
 from softsensor.state import Flags
 
@@ -31,7 +31,8 @@ class Scan:
     def __init__(self, file: str, table: Table, layout: Layout, notes: list[str]) -> None:
         self.file, self.layout, self.notes = file, layout, notes
         self.table = replace(table, first=Block.of_rows([0], [[""]]))  # a year of daily files must not keep their text
-        self.mentioned_zone = mentioned_zone(_titles(table, layout))
+        time_names, titles = _titles(table, layout)
+        self.stated_zones, self.mentioned_zone = stated_zones(time_names, titles), mentioned_zone(titles)
         self.tags, self.dates, self.texts, self.marks = Vocabulary(), Vocabulary(), Vocabulary(), Vocabulary()
         self.units: dict[str, str] = {}
         self.qualities = {column.index: column for value in layout.values for column in value.qualities}
@@ -166,8 +167,8 @@ class Scan:
         return block.where(~repeats.to_numpy())
 
 
-def _titles(table: Table, layout: Layout) -> list[str]:
-    """The lines above the data. Of the header, only the names of the times, since a tag may be called anything."""
+def _titles(table: Table, layout: Layout) -> tuple[list[str], list[str]]:
+    """The names of the times, and the lines above the data without the header, since a tag may be called anything."""
     times = [column_name(layout.names, column) for axis in layout.axes for column in axis.time.parts]
     rows = (table.first.row(row) for row in range(layout.start))
-    return times + [" ".join(filter(None, row)) for row in rows if not set(times) <= set(row)]
+    return times, [" ".join(filter(None, row)) for row in rows if not set(times) <= set(row)]

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from softsensor.errors import UserError
+from softsensor.history import read_history
 from tests.history.exports import one_tag, times, values
 
 SPELLINGS = """
@@ -108,7 +109,20 @@ def instants_around(night, step_minutes, count=12):
     ("title", "clock"),
     [
         ("Time zone:;Europe/Berlin", "12:00"),
-        ("Boiler 3 (UTC+8)", "18:00"),
+        ("Boiler 3, times in UTC+8", "18:00"),
+        ("Time zone: UTC\nSite: Europe/Berlin", "10:00"),
+        ("Time zone: UTC;Site: Europe/Berlin", "10:00"),
+        ("Site: America/Chicago\nAll times in UTC", "10:00"),
+        ("Exported 2022-08-01 09:00:00 Eastern Standard Time", "10:00"),
+        ("Time zone: Etc/GMT+5", "05:00"),
+        ("Time zone: CET (Europe/Berlin)", "12:00"),
+        ("Time zone: (UTC+01:00) Europe/Berlin", "12:00"),
+        ("时区：UTC+8", "18:00"),
+        ("Time zone: (UTC) Coordinated Universal Time\nUTC offset: +00:00", "10:00"),
+        ("Export time (UTC+2): 2022-08-01", "10:00"),
+        ("Asset: US/Houston/Boiler2", "10:00"),
+        ("Description;Batch Standard Time", "10:00"),
+        ("Description;Residence time;MST", "10:00"),
         ("Zeitzone: GMT-05:00", "05:00"),
         ("TZ=+05:30", "15:30"),
         ("UTC offset;-5", "05:00"),
@@ -127,21 +141,56 @@ def test_a_title_may_name_the_zone(read, title, clock):
     "top",
     [
         "Times are in CET\ntime",
-        "(UTC+01:00) Amsterdam, Berlin\ntime",
-        "Mitteleuropa Summer Time\ntime",
+        "Time zone: (UTC+01:00) Amsterdam, Berlin\ntime",
+        "Time zone: Mitteleuropa Summer Time\ntime",
+        "Time zone: Europe/Berlin\nAll times in UTC\ntime",
         "Time zone: +5.5\ntime",
         "Time (CET)",
     ],
 )
-def test_a_zone_that_leaves_summer_time_open_is_asked_for(read, top):
+def test_a_zone_that_is_left_open_is_asked_for(read, top):
     with pytest.raises(UserError, match=r"names the zone.*--timezone"):
         read(text := one_tag(["2022-07-13 12:00"], f"{top};temp"))
     assert times(read(text, timezone="Europe/Berlin")) == ["2022-07-13T10:00:00Z"]
     assert times(read(text.replace("12:00", "12:00+02:00"))) == ["2022-07-13T10:00:00Z"]
 
 
+@pytest.mark.parametrize(
+    ("title", "clock", "warning"),
+    [
+        ("Time zone: Asia/Tokyo", "19:00", "read in 'Asia/Tokyo'"),
+        ("Site: Asia/Tokyo", "10:00", "read in UTC: the file mentions 'Asia/Tokyo'"),
+        ("Boiler 3 (UTC+8)", "10:00", "read in UTC: the file mentions 'UTC+8'"),
+    ],
+)
+def test_a_warning_says_what_became_of_a_titles_zone(read, title, clock, warning):
+    history = read(f"{title}\n" + one_tag([f"2022-07-13 {clock}"]))
+    assert times(history) == ["2022-07-13T10:00:00Z"]
+    assert warning in history.warnings()[0]
+
+
+def test_a_tag_in_a_second_header_row_is_no_zone(read):
+    assert times(read(one_tag(["2022-07-13 10:00"], "Tag;temp\nTime;MST"))) == ["2022-07-13T10:00:00Z"]
+
+
+def test_a_zone_that_only_some_files_state_is_asked_for(tmp_path):
+    def joined(title, laboratory, **options):
+        (tmp_path / "dcs.csv").write_text(f"{title}\n" + one_tag(["2022-07-13 18:00"]))
+        (tmp_path / "lab.csv").write_text(laboratory)
+        tags = read_history([tmp_path], **options).tags
+        return tags["ash"].time_ms[0] - tags["temp"].time_ms[0]
+
+    untitled = one_tag(["2022-07-13 18:00"], "time;ash")
+    with pytest.raises(UserError, match=r"dcs.csv names the zone 'Asia/Shanghai', but .*lab.csv names none"):
+        joined("TZ: Asia/Shanghai", untitled)
+    assert joined("TZ: Asia/Shanghai", untitled, timezone="Asia/Shanghai") == 0
+    assert joined("TZ: Asia/Shanghai", untitled.replace("18:00", "10:00Z")) == 0
+    assert joined("TZ: Asia/Shanghai", "TZ: UTC\n" + untitled.replace("18:00", "10:00")) == 0
+    assert joined("TZ: UTC", untitled) == 0
+
+
 def test_the_users_zone_overrules_a_title_and_says_so(read):
-    history = read("Zone: Asia/Tokyo\n" + one_tag(["2022-07-13 10:00"]), timezone="UTC")
+    history = read("Time zone: Asia/Tokyo\n" + one_tag(["2022-07-13 10:00"]), timezone="UTC")
     assert times(history) == ["2022-07-13T10:00:00Z"]
     assert "'Asia/Tokyo'" in history.warnings()[0]
 

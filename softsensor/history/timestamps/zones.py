@@ -12,20 +12,28 @@ from softsensor.history.timestamps.dates import ZONE_ABBREVIATIONS, parse_offset
 from softsensor.times import DAY_MS, EPOCH
 
 _LABEL = r"(?i:time ?zone|zeitzone|\btz|utc offset|fuseau horaire|zona horaria|fuso orario|пояс|时区|時區|タイムゾーン)"
+# "Start time" and a lone "Time" say nothing of the rows, and the next word may be MST, the main steam temperature.
+_TIMES = r"(?i:\ball times|\btime(?:stamp)?s(?= are| in| ?[:(\[])|^\W{,3}time(?:stamp)?(?= is| in| ?[:(\[]))"
+_THEN = r"(?i: (?:are|is|in|shown|given|used))*+(?i:[^\w\n]{1,9}local(?: time)?)?[^\w\n]{,9}?"
 _OFFSET = r"[+-]\d[\d:.]{,5}(?<=\d)"
-_ABBREVIATION = "|".join(sorted(ZONE_ABBREVIATIONS - {"z"})).upper()
-# The likeliest to be complete come first. An abbreviation needs a label, since MST is also the main steam temperature.
-_MENTIONS = (
-    r"\b((?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)(?:/[A-Z][\w-]+)+)",
-    r"((?:\b[A-Z][\w.]{,12} ){1,3}(?:Standard|Daylight|Summer) Time)",
-    r"(\((?:UTC|GMT)(?:[+-]\d\d:\d\d)?\) [A-Z][a-z]+)",  # Windows lists its zones by their offset in winter
-    rf"\b((?:UTC|GMT) ?{_OFFSET})",
-    rf"{_LABEL}[^\w\n]+?({_OFFSET})",
-    rf"(?:{_LABEL}|(?i:\btime(?:stamp)?s?(?: are)?(?: in)?))[^\w\n]+({_ABBREVIATION})\b",
-    r"\b(UTC)\b",
+_UTC_OFFSET = rf"\b(?:UTC|GMT) ?{_OFFSET}"
+_ABBREVIATION = rf"\b(?:{'|'.join(sorted(ZONE_ABBREVIATIONS - {'z'})).upper()})\b"
+_PLACE = r"\b(?:Africa|America|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US)(?:/[A-Z][\w+-]+)+"
+_WINDOWS_UTC = "Coordinated Universal Time"
+_NAME = "|".join(
+    (
+        _PLACE,
+        rf"{_WINDOWS_UTC}(?![+-]\d)",
+        r"(?:\b[A-Z][\w.]{,12} ){1,3}(?:Standard|Daylight|Summer) Time",
+        rf"\((?:UTC|GMT)(?:[+-]\d\d:\d\d)?\) (?!{_WINDOWS_UTC})[A-Z][a-z]+",  # Windows lists zones by their winter
+        _UTC_OFFSET,
+    )
 )
-# The zone of "Exported at 09:00 UTC" may be that of the office, and not that of the rows.
-_CLOCK_WITH_ZONE = r"(?<![-+\d])\d\d?:\d\d[\d:.]{,12}(?: ?[AP]M)? ?\(?[A-Z]{3,4}\b"
+# In "CET (Europe/Berlin)" or "(UTC+01:00) Europe/Berlin", the place says more.
+_ZONE = rf"(?:\(?(?:{_UTC_OFFSET}|(?!UTC){_ABBREVIATION})[ ()]+(?={_PLACE}))?({_NAME}|{_ABBREVIATION})"
+_STATEMENT = rf"(?m)(?:{_LABEL}|{_TIMES}){_THEN}{_ZONE}|{_LABEL}{_THEN}({_OFFSET})"
+# The zone of "Exported at 09:00 UTC+2" may be that of the office, and not that of the rows.
+_CLOCK_WITH_ZONE = rf"(?<![-+\d])\d\d?:\d\d[\d:.]{{,12}}(?: ?[AP]M)? ?\(?{_ZONE}"
 
 
 def find_zone(name: str) -> tzinfo:
@@ -48,14 +56,28 @@ def parse_time(text: str, timezone: str | None = None) -> int:
     return (time.replace(tzinfo=time.tzinfo or find_zone(timezone or "UTC")) - EPOCH) // timedelta(milliseconds=1)
 
 
-def mentioned_zone(lines: Iterable[str]) -> str | None:
-    """As it is written in these lines of text."""
-    text = re.sub(_CLOCK_WITH_ZONE, "", "\n".join(lines))
-    return next((found[1] for pattern in _MENTIONS if (found := re.search(pattern, text))), None)
+def stated_zones(time_names: Iterable[str], titles: Iterable[str]) -> list[str]:
+    """Those in the names of the time columns, and those that a title labels as the zone of the times, as written."""
+    named = [zone for name in time_names for zone in re.findall(_ZONE, name)]
+    named = [zone for zone in named if not zone.endswith(" Time") or zone_of_mention(zone)]  # "Local Standard Time"
+    labelled = [zone or offset for zone, offset in re.findall(_STATEMENT, "\n".join(titles))]
+    return list(dict.fromkeys(named + labelled))
+
+
+def mentioned_zone(titles: Iterable[str]) -> str | None:
+    """The first that is a zone other than UTC, with or without a label. It may be the site's and not the export's."""
+    mentions = re.findall(_NAME, re.sub(_CLOCK_WITH_ZONE, "", "\n".join(titles)))
+    return next((one for one in mentions if (zone := zone_of_mention(one)) and not are_alike(zone, UTC)), None)
+
+
+def are_alike(one: tzinfo, other: tzinfo) -> bool:
+    return str(one) == str(other) or (one.utcoffset(None) is not None and one.utcoffset(None) == other.utcoffset(None))
 
 
 def zone_of_mention(mention: str) -> tzinfo | None:
     """None unless it settles the offset all year. People write CET or EST for zones with and without summer time."""
+    if mention == _WINDOWS_UTC:
+        return UTC
     if mention.endswith(" Time"):
         from babel.core import get_global
 
