@@ -26,7 +26,7 @@ from softsensor.model.forecaster import Forecaster
 from softsensor.record import Record
 from softsensor.sensor.sensor import Sensor, finish
 from softsensor.times import MINUTE_MS
-from softsensor.watch.screen import BLOCK_MS
+from softsensor.watch.screen import BLOCK_MS, Screen
 
 log = logging.getLogger(__name__)
 
@@ -118,6 +118,7 @@ def _exercise(config: SensorConfig) -> None:
     # With a block at every tick, the watch gets as far as its Gaussian process.
     slow = config.edited(period=Duration(BLOCK_MS), horizons=(Duration(0),))
     finish(Sensor(slow).vet(Record.of_readings(tags, BLOCK_MS, BLOCK_MS * np.arange(_TICKS), rows)))
+    Screen(config).is_wild(0, 0.0)  # as for a late laboratory value
     sensor = Sensor(config)
     for tick_ms, row in zip(time_ms.tolist(), rows.tolist(), strict=True):
         sensor.feed(Readings(tick_ms, dict(zip(tags, row, strict=True))))

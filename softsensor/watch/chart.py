@@ -19,9 +19,9 @@ FAST_BLOCKS, SLOW_BLOCKS = 12, 2 * DAY_BLOCKS
 _LARGEST_SHARE = 0.25
 # A departure ends at this share of its limit, and is dated from when it was last under the next.
 _DEADBAND, _QUIET = 0.5, 0.2
-# One that has not grown by this share of its limit for three days has settled.
-_GROWTH, _SETTLED_BLOCKS = 0.25, 3 * DAY_BLOCKS
-# One that ends counts as a peak, of at most this many limits.
+# One that has not grown by this share of its limit for five days has settled. Wander can hide growth for three.
+_GROWTH, _SETTLED_BLOCKS = 0.25, 5 * DAY_BLOCKS
+# One that ends within this many limits counts as a peak.
 _MOST_FORGIVEN = 1.5
 # An allowance that is no longer used shrinks to the level over two weeks.
 _UNUSED_BLOCKS = 14 * DAY_BLOCKS
@@ -141,9 +141,9 @@ def _judge(line: Any, time_ms: int, blocks: float, weight: float, learn: bool) -
         line.worst, line.calm = distance, 0.0
     line.calm += blocks
     was_beyond, line.beyond = line.beyond, distance > line.limit * (_DEADBAND if line.beyond else 1.0)
-    if was_beyond and not line.beyond:
-        # It went away by itself, so the limit was too close. A fault that was mended must not blind the chart.
-        line.peak[LEARNED] = max(line.peak[LEARNED], min(line.worst, _MOST_FORGIVEN * line.limit))
+    if was_beyond and not line.beyond and line.worst < _MOST_FORGIVEN * line.limit:
+        # It went away by itself, so the limit was too close. A larger one was a fault, and must not blind the chart.
+        line.peak[LEARNED] = max(line.peak[LEARNED], line.worst)
     if line.beyond and line.calm > _SETTLED_BLOCKS and abs(line.level) < line.tolerance:
         side = np.sign(line.level)
         line.centre, line.beyond = side * (max(side * line.centre, 0.0) + line.worst), False

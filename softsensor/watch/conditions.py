@@ -8,7 +8,7 @@ import numpy as np
 from softsensor.config import SensorConfig
 from softsensor.events import AlarmKind, Forecast, TagState, Tick
 from softsensor.state import Stateful
-from softsensor.times import HOUR_MS
+from softsensor.times import DAY_MS, HOUR_MS
 from softsensor.watch.chart import FAST
 from softsensor.watch.detectors import Detectors
 from softsensor.watch.excursion import ExcursionDetector
@@ -75,7 +75,8 @@ class ConditionFinder(Stateful):
             margin = abs(size) / 2 if step["is_ramp"] else float(step["limit"])
             conditions[AlarmKind.SENSOR_DRIFT, self._tags[index]] = Condition(describe, "", size, margin)
         if (found := detectors.departure) is not None:
-            has_twin = bool(detectors.drift.twin["limit"][FAST, 0] < np.inf)
+            unread_ms = detectors.steps.tags["unread"][detectors.drift.reference.twins[0]] * detectors.screen.beat_ms
+            has_twin = bool(detectors.drift.twin["limit"][FAST, 0] < np.inf and (unread_ms < DAY_MS).any())
             describe = partial(self._findings.departure, found, time_ms, has_twin)
             nature = " ".join(self._tags[index] for index in found.suspects)
             conditions[AlarmKind.PROCESS_DRIFT, self._tags[0]] = Condition(describe, nature, found.size, found.margin)

@@ -165,6 +165,8 @@ class Detectors(Stateful):
             self._verify(residuals)
         for index in self.offset.nonzero()[0].tolist():
             self._retest(index, residuals)
+        if np.count_nonzero(self.offset[1:]) > 1:
+            self._retest_together()
         found = isolate(self.drift)
         if found is not None and len(found.suspects) == 1:
             self.correct_ramp(found.suspects[0], found.size, found.onset_ms)
@@ -237,6 +239,15 @@ class Detectors(Stateful):
             evidence = min(ratios, default=0.0) * drift.spacing / _BLOCKS_A_SAMPLE
             self.refutation[index] = max(0.0, self.refutation[index] + min(evidence, _REFUTED / 3))
             if self.refutation[index] >= _REFUTED:
+                self._drop(index)
+
+    def _retest_together(self) -> None:
+        """Tags that pin each other down keep each other's corrections alive, though the raw readings agree again."""
+        chart, indices = self.drift.relation, 1 + np.flatnonzero(self.offset[1:] * self.steps.tags["is_ramp"][1:])
+        raw = chart["level"][FAST] + self.drift.reference.effect_of(self.offset)
+        limits = chart["limit"][FAST, indices]
+        if len(indices) > 1 and np.isfinite(limits).all() and (np.abs(raw[indices]) < limits / 2).all():
+            for index in indices.tolist():
                 self._drop(index)
 
     def _follow(self, index: int, chart: ControlChart, residual: float) -> None:

@@ -138,8 +138,6 @@ class DriftMonitor(Stateful):
         """Take the plant as it is from now on. The relations and the charts' statistics carry over."""
         self.reference.rebaseline(_CARRIED_BLOCKS / self.spacing)
         self.start_again(of_target=True)
-        for chart in self.charts:
-            chart.reset()
         self.turn, self.is_vouched = 0.0, False
         self.calibrate()
 

@@ -26,7 +26,7 @@ _BALANCE_SLOW_SHARE, _SLOW_DEVIATIONS = 0.88, 1.5
 # A few quiet days would give a limit that no boiler keeps, so it is at least this share of the target's spread.
 _SMALLEST_DEPARTURE = 0.45
 # A young chart has charted few of those days, so at first it is also this share of the balance's spread over all.
-_YOUNG_BALANCE_SHARE = 0.65
+_YOUNG_BALANCE_SHARE = 0.75
 # A few quiet hours prove little too: the relation's fast limit is at least this many deviations of a single block.
 _SMALLEST_RELATION = 1.4
 # Where no controller hides a drift, the seasons bend a relation by up to this share of its fast limit.

@@ -33,6 +33,7 @@ _USUAL_DOUBT = 1.22
 _MOST_DOUBT = 2.5
 # A tag this many standard deviations out has no relation to speak of. If it is alone, the others can do without it.
 _OUTLYING = 4.0
+_WHOLE_TURN = 0.9  # of the blocks that a tag has in the next turn, since any may miss a few
 
 
 class Residuals(NamedTuple):
@@ -80,20 +81,28 @@ class Reference(Stateful):
         return block
 
     def filled(self, values: Floats) -> Floats:
-        """A tag without a value gets the one that the others imply, or its mean."""
+        """A tag without a value gets the one that the others imply, or its mean.
+
+        Only its twins are filled in from the target, or a lost input would explain any drift away.
+        """
         missing = np.isnan(values)
         if not np.count_nonzero(missing):
             return values
-        centred = np.where(missing | ~self._is_live, 0.0, values - self._mean)
-        implied = -np.linalg.solve(self._inverse[missing][:, missing], self._inverse[missing] @ centred)
         filled = values.copy()
-        filled[missing] = self._mean[missing] + implied
+        for group, unknown in (
+            (~self._is_target, missing | self._is_target),
+            (self._is_target, missing & self._is_target),
+        ):
+            if (gaps := missing & group).any():
+                centred = np.where(unknown | ~self._is_live, 0.0, filled - self._mean)
+                implied = -np.linalg.solve(self._inverse[unknown][:, unknown], self._inverse[unknown] @ centred)
+                filled[gaps] = self._mean[gaps] + implied[gaps[unknown]]
         return filled
 
     def residuals(self, block: Floats, means: Floats) -> Residuals:
         """Shrunk by the reference's doubt, which grows as the plant leaves the operation that has been learned."""
-        count = self._count
-        is_usable = self._is_judged & ~np.isnan(means)
+        count, missing = self._count, np.isnan(means)
+        is_usable = self._is_judged & ~missing
         if np.count_nonzero(outlying := (np.abs(means - self._mean) > self._reach)) == 1:
             familiar = np.where(outlying, self.filled(np.where(outlying, np.nan, means)), block)
         else:
@@ -102,7 +111,16 @@ class Reference(Stateful):
         doubts = np.full(count, _distance(self._whitener, familiar, self._mean))
         doubts[0] = max(doubts[0], doubt / _USUAL_DOUBT)
         every = _residuals(self._weights, block, familiar, self.baseline, is_usable, curvature, doubts)
+        if is_usable[0] and np.count_nonzero(missing):
+            widening = self._widening(missing)
+            every[[0, -1]] /= widening
+            doubts[0] *= widening
         return Residuals(every[:count], every[count:-1], every[-1:], doubts)
+
+    def effect_of(self, errors: Floats) -> Floats:
+        """What these errors of the tags add to each one's relation."""
+        effects: Floats = self._weights[: self._count, : self._count] @ errors
+        return effects
 
     def note(self, block: Floats, means: Floats, blocks_a_turn: int) -> None:
         """Keep a block for learning."""
@@ -112,6 +130,8 @@ class Reference(Stateful):
     def turn_over(self, to_baseline: bool, gains: Floats | None) -> None:
         """Learn the blocks that have been vetted, and begin to vet the recent ones."""
         vetted = self.moments[VETTING]
+        if self.blocks and (newcomers := (self.known[LEARNED] == 0) & (self.known[VETTING] > 0)).any():
+            self._admit(newcomers)
         if to_baseline and vetted[0, 0]:
             mean = self.origin + vetted[0, 1 : 1 + self._count] / vetted[0, 0]
             if not self.baseline_blocks:
@@ -150,6 +170,7 @@ class Reference(Stateful):
         self._mean = np.where(self.known[LEARNED] > 0, self.origin + mean, np.nan)
         self.spread = np.sqrt(np.diag(covariance))
         self.twins = self._find_twins(covariance)
+        self._is_target = np.isin(np.arange(count), [0, *self.twins[0]])
 
         # Few blocks for many tags call for a stiffer fit.
         caution = 0.1 * (count / blocks) ** 2
@@ -173,9 +194,34 @@ class Reference(Stateful):
         # A tag that has joined since gets the baseline that the others imply.
         self.baseline = self.filled(self.baseline)
 
+    def _widening(self, missing: Flags) -> float:
+        """How many times noisier the target's residuals are while these tags are filled in."""
+        unknown = missing | self._is_target
+        weights = np.where(self._is_target, 0.0, self._weights[0, : self._count])[unknown]
+        added = weights @ np.linalg.solve(self._inverse[unknown][:, unknown], weights)
+        return float(np.sqrt(1 + added / self.unexplained[0] ** 2))
+
+    def _admit(self, newcomers: Flags) -> None:
+        """Give the learned blocks the values that the vetted ones imply for tags that have joined since."""
+        vetted, learned, known = self.moments[VETTING], self.moments[LEARNED], self.known
+        # One that joined in the middle of that turn waits for the next.
+        is_early = newcomers & (
+            known[VETTING] * self.moments[RECENT, 0, 0] < _WHOLE_TURN * known[RECENT] * vetted[0, 0]
+        )
+        early, new = 1 + np.flatnonzero(is_early), 1 + np.flatnonzero(newcomers & ~is_early)
+        vetted[early] = vetted[:, early] = known[VETTING, is_early] = 0.0
+        mean = vetted[0] / vetted[0, 0]
+        inverse = precision(vetted / vetted[0, 0] - np.outer(mean, mean), _INPUT_RIDGE)
+        scatter = np.linalg.inv(inverse[np.ix_(new, new)])
+        implying = np.eye(len(mean))
+        implying[new] -= scatter @ inverse[new]
+        implying[new, 0] += mean[new] - implying[new] @ mean
+        implied = implying @ learned @ implying.T
+        implied[np.ix_(new, new)] += scatter * learned[0, 0]
+        learned[:] = (implied + implied.T) / 2
+
     def _fit_target(self, covariance: Floats, ridge: float) -> None:
-        is_regressor = self._is_live.copy()
-        is_regressor[[0, *self.twins[0]]] = False
+        is_regressor = self._is_live & ~self._is_target
         self._reach = np.where(is_regressor, _OUTLYING * self.spread, np.inf)
         columns = np.flatnonzero(is_regressor)
         among = covariance[np.ix_(columns, columns)]

@@ -10,7 +10,7 @@ def precision(covariance: Floats, ridge: float) -> Floats:
 
     Row j over its diagonal element, times a centred sample, is what the other variables leave unexplained of j.
     """
-    scale = np.sqrt(np.diag(covariance))
+    scale = np.sqrt(np.maximum(np.diag(covariance), 0.0))
     scale = np.where(scale > 0, scale, 1.0)
     correlation = covariance / np.outer(scale, scale)
     np.fill_diagonal(correlation, 1 + ridge)

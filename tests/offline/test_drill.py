@@ -12,7 +12,7 @@ from softsensor.times import format_time
 from tests.watch.rig import plain_plant
 
 SENSOR = '[[sensor]]\nname = "{}"\ntarget = "temp"\ninputs = ["x1", "x2", "x3"]\n'
-_, TIME_MS, VALUES = plain_plant(13, 7000)
+_, TIME_MS, VALUES = plain_plant(17, 7000)
 
 
 @pytest.fixture

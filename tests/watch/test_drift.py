@@ -7,7 +7,7 @@ from softsensor.events import Action, Command
 from softsensor.simulator import TARGET, TWIN, FaultKind
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
 from softsensor.watch.watch import Watch
-from tests.watch.rig import DRIFT, commissioned, events, plain_plant, play, raised, restored, state_of, story
+from tests.watch.rig import DRIFT, Unit, commissioned, events, plain_plant, play, raised, restored, state_of, story
 
 
 def first_drift(watch, time_ms, values, kinds=DRIFT):
@@ -143,3 +143,24 @@ def test_a_re_baseline_in_an_overhaul_does_not_make_the_stop_normal(unit):
     assert not any(verdict.learn for verdict in verdicts[:900])
     assert verdicts[-1].learn
     assert [alarm.message for alarm in alarms if alarm.kind in DRIFT] == []
+
+
+def test_a_fault_that_is_mended_and_returns_is_found_every_time():
+    config, time_ms, values = plain_plant(12, 6000, 20 * MINUTE_MS)
+    values[2000:, 0] += np.interp(np.arange(4000) % 1000, [100, 200, 300, 400], [0, 10, 10, 0])
+    alarms = raised(commissioned(config, time_ms[:2000], values[:2000]), time_ms[2000:], values[2000:])
+    rows = np.searchsorted(time_ms, [alarm.time_ms for alarm in alarms])
+    assert all(((start + 100 < rows) & (rows < start + 200)).any() for start in range(2000, 6000, 1000))
+
+
+def test_corrections_that_a_leaking_valve_caused_end_with_the_leak():
+    unit = Unit(7002, 10)
+    watch, (time_ms, values) = unit.watch(), unit.run(6 * DAY_MS, (FaultKind.SPRAY_LEAK, 0, 15.0, TARGET, 3 * DAY_MS))
+    assert len({alarm.tag for alarm in raised(watch, time_ms, values) if alarm.kind == "sensor_drift"}) > 1
+    assert not watch.suspects().any()
+
+
+def test_a_twin_that_has_long_been_dead_clears_no_thermocouple(twin_unit):
+    time_ms, values = twin_unit.run(6 * DAY_MS, (FaultKind.DRIFT, 0, 4.0))
+    values[:, twin_unit.config.all_tags.index(TWIN)] = np.nan
+    assert first_drift(twin_unit.watch(), time_ms, values).evidence["cause"] == "cannot tell"

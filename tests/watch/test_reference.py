@@ -7,7 +7,7 @@ from softsensor.simulator import TARGET, FaultKind, simulate
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
 from softsensor.watch.gaussian_process import GaussianProcess
 from softsensor.watch.watch import Watch
-from tests.watch.rig import DRIFT, commissioned, plain_plant, raised, table_of, unit_config
+from tests.watch.rig import DRIFT, commissioned, plain_plant, play, raised, table_of, unit_config
 
 SEEDS = (41, 42, 43)
 
@@ -57,3 +57,25 @@ def test_steam_that_the_controls_let_go_is_no_drift_while_the_inputs_account_for
     held = (FaultKind.STUCK_DAMPER, 2 * HOUR_MS, None, TARGET, 6 * HOUR_MS)
     time_ms, values = young_unit.run(8 * HOUR_MS, held, (FaultKind.RAMP, 150 * MINUTE_MS, 200.0, TARGET, 6 * HOUR_MS))
     assert [alarm.message for alarm in raised(young_unit.watch(), time_ms, values) if alarm.kind in DRIFT] == []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_lost_input_does_not_explain_a_drift_away(seed):
+    config, time_ms, values = plain_plant(seed, 3500, 10 * MINUTE_MS)
+    values[2000:, 1] = np.nan
+    values[2000:, 0] += np.arange(1500) / 100
+    watch = commissioned(config, time_ms[:2000], values[:2000])
+    verdicts, _ = play(watch, time_ms[2000:], values[2000:])
+    assert ("process_drift", "temp") in watch.standing()
+    assert verdicts[-1].departure > 4
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_thermocouple_that_is_added_later_takes_its_baseline_from_the_first(seed):
+    config, time_ms, values = plain_plant(seed, 3600, 10 * MINUTE_MS, redundant=(("temp", "b"),))
+    values = np.column_stack([values, values[:, 0] + np.random.default_rng(seed).normal(3, 0.1, 3600)])
+    values[:2100, 4] = np.nan
+    watch = commissioned(config, time_ms[:2000], values[:2000])
+    play(watch, time_ms[2000:], values[2000:])
+    means = watch.facts()["baseline"]["means"]
+    assert means["b"] - means["temp"] == pytest.approx(3, abs=0.2)
