@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
-from softsensor.simulator import TARGET, FaultKind, simulate
+from softsensor.simulator import simulate
 from softsensor.times import DAY_MS, HOUR_MS, MINUTE_MS
+from softsensor.watch.chart import SLOW
 from softsensor.watch.gaussian_process import GaussianProcess
+from softsensor.watch.reference import Residuals
 from softsensor.watch.watch import Watch
 from tests.watch.rig import DRIFT, commissioned, plain_plant, play, raised, table_of, unit_config
 
@@ -53,10 +55,14 @@ def test_a_cold_start_gets_through_its_first_low_load_nights(seed):
     assert [alarm.message for alarm in alarms if alarm.kind in DRIFT] == []
 
 
-def test_steam_that_the_controls_let_go_is_no_drift_while_the_inputs_account_for_it(young_unit):
-    held = (FaultKind.STUCK_DAMPER, 2 * HOUR_MS, None, TARGET, 6 * HOUR_MS)
-    time_ms, values = young_unit.run(8 * HOUR_MS, held, (FaultKind.RAMP, 150 * MINUTE_MS, 200.0, TARGET, 6 * HOUR_MS))
-    assert [alarm.message for alarm in raised(young_unit.watch(), time_ms, values) if alarm.kind in DRIFT] == []
+@pytest.mark.parametrize(
+    ("balance", "usual_balance", "counted"), [(-9, 0, -4), (-1, 0, -1), (3, 0, 0), (3, 8, -4), (np.nan, 0, -4)]
+)
+def test_the_relation_counts_as_far_as_the_balance_has_moved_too(unit, balance, usual_balance, counted):
+    drift = unit.watch()._detectors.drift
+    drift.balance["level"][SLOW, 0] = usual_balance
+    residuals = Residuals(np.array([-4.0]), np.array([np.nan]), np.array([balance], float), np.ones(1))
+    assert drift._robust_relation(residuals) == counted
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -6,6 +6,7 @@ from softsensor.config.values import Duration
 from softsensor.events import Action, Command
 from softsensor.simulator import TARGET, TWIN, Fault, FaultKind, simulate
 from softsensor.times import HOUR_MS, MINUTE_MS, SECOND_MS, format_time
+from softsensor.watch.steps import StepDetector, _is_alone
 from softsensor.watch.watch import Watch
 from tests.watch.rig import DRIFT, commissioned, events, plain_plant, play, raised, story, table_of, unit_config
 
@@ -151,3 +152,12 @@ def test_an_input_whose_follower_jumps_with_it_has_really_moved(seed):
         watch = commissioned(config, time_ms[:3000], values[:3000])
         blamed.append([alarm.tag for alarm in raised(watch, time_ms[3000:], moved) if alarm.kind == "sensor_drift"])
     assert blamed == [["x11"], []]
+
+
+@pytest.mark.parametrize(("weight", "is_alone"), [(0.0, True), (-1.0, False)])
+def test_a_follower_that_is_as_expected_only_with_the_jump_bears_it_out(weight, is_alone):
+    tags = StepDetector(plain_plant(0, 2)[0], MINUTE_MS).tags
+    tags["deviation"][:] = 1.0
+    weights = np.eye(16, 4)
+    weights[1, 2] = weight
+    assert _is_alone(tags.records, weights, np.array([0.0, 12.0, 0.0, 0.0]), 1) is is_alone
